@@ -15,8 +15,10 @@
  *    dispatches on an ioctl's number alone: it zero-extends a short argument, and
  *    refuses a longer one with EINVAL unless the part it does not know is zero.
  *  - A struct that lies within another keeps its size; the outer one gets the new fields.
- *  - The ring, its records and the socket's framing obey the same rules. A record
- *    that ends in data cannot grow, and gets a new opcode instead.
+ *  - The ring, its records and the socket's framing obey the same rules. A record or
+ *    a message's header that data follows cannot grow, and gets a new opcode or type.
+ *  - What the device gives may hold flags and values of enums that are newer than this
+ *    header. A limit may rise, unless it is the size of a field.
  *
  * Behaviour
  *  - A client is one open file. It follows the file through dup() and fork(), and
@@ -116,7 +118,7 @@ struct gpuplex_ioc_version {
 /**
  * struct gpuplex_ioc_gpu - a GPU's properties; ENODEV past the last
  * @index: which GPU
- * @flags: out: GPUPLEX_GPU_*
+ * @flags: out: GPUPLEX_GPU_SIMULATED
  * @memory: out: bytes of device memory
  * @uuid: out: as the driver states it
  * @name: out: the model
@@ -284,7 +286,7 @@ struct gpuplex_token {
 /**
  * struct gpuplex_ioc_mem_export - let other clients on this GPU use an allocation
  * @address: what GPUPLEX_IOC_MEM_ALLOC gave
- * @flags: GPUPLEX_EXPORT_*; they replace those of an earlier export
+ * @flags: GPUPLEX_EXPORT_USER and _ANYBODY; they replace those of an earlier export
  * @uid: with GPUPLEX_EXPORT_USER, else zero
  * @token: out: the same each time, and good until the owner frees the allocation
  *
@@ -353,7 +355,7 @@ struct gpuplex_ioc_destroy {
  * @device: device pointer
  * @pointer: address in the caller
  * @size: bytes, at most GPUPLEX_MAX_USER_COPY
- * @flags: GPUPLEX_COPY_*; without any, the copy goes to the device
+ * @flags: GPUPLEX_COPY_FROM_DEVICE; without it, the copy goes to the device
  * @pad: zero
  *
  * Needs GPUPLEX_FEATURE_USER_COPY. The copy is complete when the request returns.
@@ -821,7 +823,7 @@ struct gpuplex_cmd_library {
 
 /**
  * struct gpuplex_ioc_library - load what a library call needs, and try it without running it
- * @flags: GPUPLEX_LIBRARY_*
+ * @flags: GPUPLEX_LIBRARY_QUERY
  * @status: out: what the library returned; 0 if the call can be queued
  * @value: out: what else it said: an algorithm's bytes of workspace, or a LAPACK info
  * @record: a struct gpuplex_cmd_library and what follows it; all zero only loads the libraries
@@ -917,7 +919,7 @@ struct gpuplex_ioc_stream_create {
 /**
  * struct gpuplex_ioc_stream_submit - queue records on a stream that has no ring
  * @stream: handle
- * @flags: GPUPLEX_SUBMIT_*
+ * @flags: GPUPLEX_SUBMIT_NONBLOCK
  * @size: bytes of records, not 0
  * @pad: zero
  * @address: of the records in a host buffer, or 0 if they are in @records
@@ -1096,6 +1098,11 @@ struct gpuplex_terms {
 	__u64 watchdog;
 };
 
+/**
+ * struct gpuplex_policy - all that binds an account
+ * @limits: what it may hold
+ * @terms: the GPU time that it gets
+ */
 struct gpuplex_policy {
 	struct gpuplex_limits limits;
 	struct gpuplex_terms terms;
@@ -1181,7 +1188,7 @@ struct gpuplex_usage {
  * @gpu_time: nanoseconds so far
  * @launches: kernels so far
  * @copies: copies and fills so far
- * @bytes: in those
+ * @copied: bytes in those
  * @load: recent GPU time; GPUPLEX_FULL_LOAD is all of one GPU's
  * @queued: commands that the worker has taken and that have not finished
  */
@@ -1189,7 +1196,7 @@ struct gpuplex_activity {
 	__u64 gpu_time;
 	__u64 launches;
 	__u64 copies;
-	__u64 bytes;
+	__u64 copied;
 	__u32 load;
 	__u32 queued;
 };
@@ -1368,12 +1375,12 @@ struct gpuplex_ioc_list_account {
 /**
  * struct gpuplex_ioc_gpu_state - how a GPU is used, by all users; ENODEV past the last
  * @index: which GPU
- * @flags: out: GPUPLEX_GPU_*
+ * @flags: out: GPUPLEX_GPU_SIMULATED, _DRAINING and _MONITORED
  * @clients: out
  * @contexts: out
  * @used: out: bytes of device memory that clients hold
  * @overhead: out: that contexts themselves take
- * @foreign: out: that processes outside the daemon hold
+ * @direct: out: that processes outside the daemon hold
  * @reserved: out: that jobs have reserved and do not hold yet
  * @free: out: that nobody holds
  * @activity: out: of its clients, the finished ones too
@@ -1385,7 +1392,7 @@ struct gpuplex_ioc_gpu_state {
 	__u32 contexts;
 	__u64 used;
 	__u64 overhead;
-	__u64 foreign;
+	__u64 direct;
 	__u64 reserved;
 	__u64 free;
 	struct gpuplex_activity activity;
@@ -1490,8 +1497,8 @@ enum gpuplex_event_type {
  * @context: out: or 0
  * @job: out: or 0
  * @pid: out: the client's
- * @uid: out: likewise
- * @command: out: likewise
+ * @uid: out: likewise; with no client, the lost context's user, or else the daemon's
+ * @command: out: the client's
  * @age: out: likewise, then
  * @peak_memory: out: likewise
  * @activity: out: likewise
@@ -1562,7 +1569,7 @@ struct gpuplex_trace_record {
  * @records: out
  *
  * Each request keeps the context recording for GPUPLEX_TRACE_LEASE nanoseconds. Meanwhile
- * each command gets a fence of its own, which slows it.
+ * each command gets a fence of its own, which slows it. The request never waits.
  */
 struct gpuplex_ioc_trace {
 	__u64 context;
@@ -1704,7 +1711,8 @@ static inline int gpuplex_ioctl_fd(__u32 cmd, const void *arg, __s32 *fd)
  * its payload, and a descriptor travels beside it as SCM_RIGHTS. The daemon speaks
  * first, with a GPUPLEX_MSG_REPLY that accepts or refuses the connection. The client
  * lives until that connection closes. The daemon may hang up on a client that leaves
- * more than GPUPLEX_MAX_PENDING replies unread.
+ * more than GPUPLEX_MAX_PENDING replies unread. It sends nothing but replies, and answers
+ * a type that it does not know with EINVAL. A field that a type has no use for is zero.
  */
 
 /**

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The kernel module's control device, through which a daemon serves /dev/gpuplex.
- * Applications have no use for this header. The rules of gpuplex.h hold here too.
+ * Applications have no use for this header. The rules of gpuplex.h hold here too, but its two
+ * requests keep their size: any other gets ENOTTY, so a daemon can probe for new ones.
+ * A module passes descriptors only for the requests that its gpuplex_ioctl_fd() knows.
  *
  * Whoever has the control device open is the daemon, and needs no other privilege. A
  * second open gets EBUSY. At the last close, every file that is open on /dev/gpuplex

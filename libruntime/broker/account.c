@@ -286,7 +286,7 @@ void activity_add(struct gpuplex_activity *activity, const struct time_stats *st
 	activity->gpu_time += stats->gpu_time;
 	activity->launches += stats->launches;
 	activity->copies += stats->copies;
-	activity->bytes += stats->copied;
+	activity->copied += stats->copied;
 	activity->load += stats->load;
 	activity->queued += (uint32_t)stats->queued;
 }

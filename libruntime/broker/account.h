@@ -150,12 +150,6 @@ static inline uint64_t tighter(uint64_t a, uint64_t b)
 	return a && b ? min_u64(a, b) : a | b;
 }
 
-/** less_or_zero() - @a - @b, unless that is negative */
-static inline uint64_t less_or_zero(uint64_t a, uint64_t b)
-{
-	return a - min_u64(a, b);
-}
-
 /* account.c */
 
 /** account_init() - start an account with one reference, below @above in the sharing of time */

@@ -62,7 +62,7 @@ void gpu_release(struct gpu *gpu)
 
 uint64_t gpu_free(const struct gpu *gpu)
 {
-	return less_or_zero(gpu->info.memory, gpu->used + gpu->overhead + gpu->foreign);
+	return less_or_zero(gpu->info.memory, gpu->used + gpu->overhead + gpu->direct);
 }
 
 uint64_t gpu_context_cost(const struct gpu *gpu)

@@ -3,14 +3,12 @@
 #ifndef BROKER_INTERNAL_H
 #define BROKER_INTERNAL_H
 
-#include <event2/event.h>
-#include <event2/event_struct.h>
-
 #include "broker/account.h"
 #include "broker/broker.h"
 #include "broker/mailbox.h"
 #include "broker/nvml.h"
 #include "util/packet.h"
+#include "util/timer.h"
 #include "worker/protocol.h"
 
 #define REMEMBERED_ERRORS 8
@@ -37,7 +35,7 @@ struct queue {
  * @changed_at: when that last changed
  * @overhead: bytes that contexts themselves take
  * @measured_cost: the least that the monitor has seen one take, or 0
- * @foreign: bytes that others hold
+ * @direct: bytes that others hold
  * @seen: who those are, the largest first; NULL unless the monitor knows
  * @failures: workers that have failed to start since one last did
  * @failure: why the last one failed
@@ -49,7 +47,7 @@ struct gpu {
 	struct arbiter *arbiter;
 	bool draining;
 	unsigned int open_count;
-	uint64_t used, charged, changed_at, overhead, measured_cost, foreign;
+	uint64_t used, charged, changed_at, overhead, measured_cost, direct;
 	struct monitor_gpu *seen;
 	unsigned int failures;
 	struct detail failure;
@@ -413,15 +411,6 @@ static inline uint64_t client_gpus(const struct client *client)
 static inline bool several(uint64_t bits)
 {
 	return bits & (bits - 1);
-}
-
-static inline void timer_start(struct event *timer, uint64_t ns)
-{
-	/* Rounded up, so that a deadline never passes early. */
-	uint64_t us = ns / NSEC_PER_USEC + 1;
-	struct timeval delay = { (time_t)(us / 1000000), (suseconds_t)(us % 1000000) };
-
-	evtimer_add(timer, &delay);
 }
 
 /* Declares @pos and walks a tree of ids. The body may remove any entry but must not free @pos. */

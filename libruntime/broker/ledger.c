@@ -132,7 +132,7 @@ static int check_gpu(const struct gpu *gpu, uint64_t bytes, struct detail *why)
 	uint64_t room = gpu->info.memory;
 
 	if (gpu->broker->simulate)
-		room = less_or_zero(room, gpu->charged + gpu->overhead + gpu->foreign);
+		room = less_or_zero(room, gpu->charged + gpu->overhead + gpu->direct);
 	if (bytes <= room)
 		return 0;
 	detail_format(why, ENOMEM, "GPU %u has %" PRIu64 " MiB left of %" PRIu64, gpu->info.index,

@@ -207,7 +207,7 @@ int list_gpu_state(struct ioctl_request *req)
 			 (gpu->seen ? GPUPLEX_GPU_MONITORED : 0),
 		.used = gpu->used,
 		.overhead = gpu->overhead,
-		.foreign = gpu->foreign,
+		.direct = gpu->direct,
 		.reserved = reserved_on(gpu),
 		.free = gpu_free(gpu),
 	};

@@ -37,7 +37,7 @@ void monitor_stop(struct broker *broker)
 	for (struct gpu *gpu = broker->gpus; gpu < broker->gpus + broker->gpu_count; gpu++) {
 		free(gpu->seen);
 		gpu->seen = NULL;
-		gpu->foreign = 0;
+		gpu->direct = 0;
 	}
 }
 
@@ -94,8 +94,7 @@ static void take_gpu(struct broker *broker, const struct monitor_gpu *seen)
 	take_processes(gpu, gpu->seen, settled);
 	qsort(gpu->seen->processes, gpu->seen->count, sizeof(seen->processes[0]), larger_first);
 	/* By the total, since a container is shown only its own processes. */
-	gpu->foreign =
-		less_or_zero(seen->used, broker->simulate ? 0 : gpu->charged + gpu->overhead);
+	gpu->direct = less_or_zero(seen->used, broker->simulate ? 0 : gpu->charged + gpu->overhead);
 }
 
 static void on_readable(evutil_socket_t sock, short what, void *data)
@@ -221,10 +220,10 @@ void monitor_explain(const struct gpu *gpu, struct detail *why)
 	char *message = why->abi.message, command[16];
 	size_t size = sizeof(why->abi.message), length = strlen(message);
 
-	if (!gpu->seen || gpu->foreign < BACKEND_GRANULE)
+	if (!gpu->seen || gpu->direct < BACKEND_GRANULE)
 		return;
 	snprintf(message + length, size - length,
-		 "; processes outside gpuplex hold %" PRIu64 " MiB", gpu->foreign / MIB);
+		 "; processes outside gpuplex hold %" PRIu64 " MiB", gpu->direct / MIB);
 	for (uint32_t i = 0; i < min_u64(gpu->seen->count, PROCESSES_NAMED); i++) {
 		const struct monitor_process *process = &gpu->seen->processes[i];
 

@@ -3,13 +3,13 @@
 
 #include <dlfcn.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "util/packet.h"
+#include "util/uuid.h"
 #include "worker/protocol.h"
 
 #define NVML_VALUE_NOT_AVAILABLE UINT64_MAX
@@ -63,13 +63,10 @@ static int nvml_load(const char *name, struct detail *why)
 
 static void *find_device(const uint8_t *uuid)
 {
-	char name[48] = "GPU", *end = name + strlen(name);
+	char name[UUID_TEXT_SIZE];
 	void *device = NULL;
 
-	for (int i = 0; i < 16; i++)
-		end += snprintf(end, 4, !i || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x",
-				uuid[i]);
-	return nvml.find(name, &device) ? NULL : device;
+	return nvml.find(uuid_format(name, uuid), &device) ? NULL : device;
 }
 
 /* A process that both computes and draws is in both lists, with the same memory. */
@@ -108,7 +105,7 @@ static void look_at(uint32_t index, void *device)
 void monitor_main(void)
 {
 	static struct packet packet;
-	void *devices[BACKEND_MAX_GPUS];
+	void *devices[GPUPLEX_MAX_GPUS];
 	struct monitor_setup setup;
 	struct detail why;
 

@@ -36,7 +36,7 @@ enum monitor_msg_type {
 struct monitor_setup {
 	char library[CONFIG_PATH_SIZE];
 	uint32_t gpus;
-	uint8_t uuids[BACKEND_MAX_GPUS][16];
+	uint8_t uuids[GPUPLEX_MAX_GPUS][16];
 };
 
 /**

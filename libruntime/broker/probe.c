@@ -28,7 +28,7 @@ static int read_gpus(struct broker *broker, int sock, struct detail *why)
 			return 1;
 		if (packet.msg.type == WORKER_READY)
 			return broker->gpu_count ? 0 : detail_fail(why, ENODEV, "it has no GPU");
-		if (packet.msg.type != WORKER_GPU || broker->gpu_count == BACKEND_MAX_GPUS)
+		if (packet.msg.type != WORKER_GPU || broker->gpu_count == GPUPLEX_MAX_GPUS)
 			return worker_read_detail(&packet, why) ? detail_errno(why) : 1;
 		memcpy(&broker->gpus[broker->gpu_count++].info, packet.payload,
 		       sizeof(broker->gpus->info));
@@ -71,7 +71,7 @@ int broker_probe(struct broker *broker, struct detail *why)
 		choice = BACKEND_SIM;
 	}
 	broker->simulate = choice == BACKEND_SIM;
-	broker->gpus = calloc(BACKEND_MAX_GPUS, sizeof(*broker->gpus));
+	broker->gpus = calloc(GPUPLEX_MAX_GPUS, sizeof(*broker->gpus));
 	if (!broker->gpus)
 		return os_fail(why, ENOMEM, "cannot start");
 

@@ -337,7 +337,7 @@ static const struct setting settings[] = {
 	{ RULE(TENANTS, contexts, parse_count, FIELD_CONTEXTS), NONE_OR(1, 4096) },
 	{ KEY(IN(CONTEXT), users, parse_roster, offsetof(struct rule, users)) },
 
-	{ SIM(gpus, parse_count), FROM(1, BACKEND_MAX_GPUS) },
+	{ SIM(gpus, parse_count), FROM(1, GPUPLEX_MAX_GPUS) },
 	{ SIM(arch, parse_arch), FROM(50, 90) },
 	{ SIM(memory, parse_size), FROM(BACKEND_GRANULE, 1024 * GIB) },
 	{ SIM(threads, parse_count), FROM(0, 256) },

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The socket node: the ABI's messages over SOCK_SEQPACKET. */
-#include <event2/event.h>
-#include <event2/event_struct.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -17,6 +15,7 @@
 #include "node/node.h"
 #include "util/os.h"
 #include "util/packet.h"
+#include "util/timer.h"
 
 #define MAX_CHANNELS 256
 
@@ -86,10 +85,7 @@ static void on_rested(evutil_socket_t unused, short what, void *readable)
 
 static void take_rest(struct event *readable, struct event *rest, uint64_t ns)
 {
-	const struct timeval delay = { (time_t)(ns / NSEC_PER_SEC),
-				       (suseconds_t)(ns % NSEC_PER_SEC / NSEC_PER_USEC) };
-
-	if (ns && !evtimer_add(rest, &delay))
+	if (ns && timer_start(rest, ns))
 		event_del(readable);
 }
 

@@ -3,14 +3,13 @@
 #include "sched/internal.h"
 
 #define BUCKET_TIME (NSEC_PER_SEC / (LOAD_BUCKETS - 1))
-#define LOAD_FULL 10000
 #define FRESH_TIME (10 * NSEC_PER_MSEC)
 
 static void load_advance(struct load *load, uint64_t now)
 {
 	uint64_t bucket = now / BUCKET_TIME;
 
-	load->bucket = max_u64(load->bucket, bucket - min_u64(bucket, LOAD_BUCKETS));
+	load->bucket = max_u64(load->bucket, less_or_zero(bucket, LOAD_BUCKETS));
 	while (load->bucket < bucket)
 		load->time[++load->bucket % LOAD_BUCKETS] = 0;
 }
@@ -42,7 +41,7 @@ static uint32_t load_read(struct load *load, uint64_t now)
 	load_advance(load, now);
 	for (int i = 0; i < LOAD_BUCKETS; i++)
 		sum += load->time[i];
-	return (uint32_t)(sum * LOAD_FULL / span);
+	return (uint32_t)(sum * GPUPLEX_FULL_LOAD / span);
 }
 
 static void enter(struct tenant *tenant, const struct time_stats *news, uint64_t start,
@@ -57,14 +56,9 @@ static void enter(struct tenant *tenant, const struct time_stats *news, uint64_t
 }
 
 /* A worker runs its clients' code, so it may lie: but no counter goes back. */
-static uint64_t growth(uint64_t shown, uint64_t seen)
-{
-	return shown > seen ? shown - seen : 0;
-}
-
 static uint64_t take_growth(uint64_t shown, uint64_t *seen)
 {
-	uint64_t more = growth(shown, *seen);
+	uint64_t more = less_or_zero(shown, *seen);
 
 	*seen += more;
 	return more;
@@ -73,7 +67,7 @@ static uint64_t take_growth(uint64_t shown, uint64_t *seen)
 uint64_t seat_unsampled_time(const struct seat *seat, uint64_t now)
 {
 	/* What a late worker reports all at once is taken in over the next samples. */
-	return min_u64(growth(board_get(&seat->slot->report.gpu_time), seat->seen.gpu_time),
+	return min_u64(less_or_zero(relaxed_get(&seat->slot->report.gpu_time), seat->seen.gpu_time),
 		       now - seat->venue->arbiter->sampled_at + NSEC_PER_SEC / 10);
 }
 
@@ -83,9 +77,9 @@ void seat_settle(struct seat *seat, uint64_t shown, uint64_t time, uint64_t now)
 	struct arbiter *arbiter = seat->venue->arbiter;
 	const struct time_stats news = {
 		.gpu_time = time,
-		.launches = take_growth(board_get(&report->launches), &seat->seen.launches),
-		.copies = take_growth(board_get(&report->copies), &seat->seen.copies),
-		.copied = take_growth(board_get(&report->copied), &seat->seen.copied),
+		.launches = take_growth(relaxed_get(&report->launches), &seat->seen.launches),
+		.copies = take_growth(relaxed_get(&report->copies), &seat->seen.copies),
+		.copied = take_growth(relaxed_get(&report->copied), &seat->seen.copied),
 	};
 
 	seat->seen.gpu_time += shown;
@@ -107,7 +101,7 @@ void tenant_stats(struct tenant *tenant, struct time_stats *stats)
 	if (seat)
 		seat_settle(seat, 0, 0, now);
 	*stats = tenant->totals;
-	stats->queued = seat ? board_get(&seat->slot->report.queued) : 0;
+	stats->queued = seat ? relaxed_get(&seat->slot->report.queued) : 0;
 	stats->load = load_read(&tenant->load, now);
 }
 

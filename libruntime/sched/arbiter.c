@@ -15,13 +15,6 @@
 
 #define for_each_watched(seat, arbiter) list_for_each(struct seat, seat, &(arbiter)->watched, watch)
 
-static void tick_after(struct arbiter *arbiter, uint64_t delay)
-{
-	struct timeval timeout = { .tv_usec = (suseconds_t)(delay / NSEC_PER_USEC) };
-
-	evtimer_add(&arbiter->tick, &timeout);
-}
-
 /*
  * Each worker counts the time that it has work on the GPU, but the GPU runs one context at a
  * time. So where several were busy at once, they share the time that has really passed.
@@ -55,8 +48,8 @@ void seat_unwatch(struct seat *seat)
 	list_del(&seat->watch);
 	fair_deactivate(&seat->stake->entity);
 	/* A debtor's worker must ask first, or each rest would buy a kernel of any length. */
-	board_set(&seat->slot->orders.held, fair_in_debt(&seat->stake->entity));
-	board_set(&seat->slot->orders.outranked, false);
+	relaxed_set(&seat->slot->orders.held, fair_in_debt(&seat->stake->entity));
+	relaxed_set(&seat->slot->orders.outranked, false);
 }
 
 static void unwatch_if_idle(struct seat *seat, uint64_t now)
@@ -76,8 +69,8 @@ static void unwatch_if_idle(struct seat *seat, uint64_t now)
 static void describe(struct seat *seat, uint64_t elapsed, uint64_t now)
 {
 	struct entity *entity = &seat->stake->entity;
-	uint64_t width = board_get(&seat->slot->report.width);
-	uint64_t wanted = board_get(&seat->slot->report.wanted);
+	uint64_t width = relaxed_get(&seat->slot->report.width);
+	uint64_t wanted = relaxed_get(&seat->slot->report.wanted);
 
 	entity->running = width;
 	/* One that waits for each kernel is often caught between two. */
@@ -108,16 +101,16 @@ static void on_tick(evutil_socket_t unused, short what, void *data)
 		bool outranked = entity->rank < arbiter->root.rank;
 
 		/* The worker reads this line for every batch. */
-		if (board_get(&orders->held) != entity->held)
-			board_set(&orders->held, entity->held);
-		if (board_get(&orders->outranked) != outranked)
-			board_set(&orders->outranked, outranked);
+		if (relaxed_get(&orders->held) != entity->held)
+			relaxed_set(&orders->held, entity->held);
+		if (relaxed_get(&orders->outranked) != outranked)
+			relaxed_set(&orders->outranked, outranked);
 		/* Only short samples show when contexts were busy at once. */
 		fast |= venue && venue != seat->venue;
 		venue = seat->venue;
 	}
 	if (venue)
-		tick_after(arbiter, fast ? FAST_TICK : SLOW_TICK);
+		timer_start(&arbiter->tick, fast ? FAST_TICK : SLOW_TICK);
 }
 
 void arbiter_hurry(struct arbiter *arbiter)
@@ -127,7 +120,7 @@ void arbiter_hurry(struct arbiter *arbiter)
 	if (list_empty(&arbiter->watched))
 		return;
 	if (elapsed < MIN_TICK)
-		tick_after(arbiter, MIN_TICK - elapsed);
+		timer_start(&arbiter->tick, MIN_TICK - elapsed);
 	else
 		event_active(&arbiter->tick, EV_TIMEOUT, 0);
 }

@@ -49,7 +49,7 @@ static bool before(uint64_t a, uint64_t b)
 
 static uint64_t virtual_time(const struct entity *entity, enum rank rank, uint64_t time)
 {
-	time = time * FAIR_DEFAULT_WEIGHT / (entity->weight ?: FAIR_DEFAULT_WEIGHT);
+	time = time * GPUPLEX_DEFAULT_WEIGHT / (entity->weight ?: GPUPLEX_DEFAULT_WEIGHT);
 	if (rank == RANK_NORMAL)
 		return time;
 	return rank == RANK_LOW ? time * FAIR_RANK_FACTOR : time / FAIR_RANK_FACTOR;

@@ -13,8 +13,6 @@
 #include "sched/board.h"
 #include "util/list.h"
 
-#define FAIR_DEFAULT_WEIGHT 100
-
 /* Each rank gets this many times the share of the one below. */
 #define FAIR_RANK_FACTOR 16
 
@@ -47,7 +45,7 @@ struct claim {
 /**
  * struct entity - a node of the tree
  * @parent: NULL for the GPU
- * @weight: against its siblings'. 0 counts as FAIR_DEFAULT_WEIGHT, but where nobody below a
+ * @weight: against its siblings'. 0 counts as GPUPLEX_DEFAULT_WEIGHT, but where nobody below a
  *	user has a weight or a different rank, their work is left to the hardware to arrange.
  * @cap: the percentage of the time that it may have, or 0
  * @rank: of a client; of others, the highest below

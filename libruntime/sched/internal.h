@@ -3,11 +3,10 @@
 #ifndef SCHED_INTERNAL_H
 #define SCHED_INTERNAL_H
 
-#include <event2/event.h>
-#include <event2/event_struct.h>
-
 #include "sched/arbiter.h"
 #include "sched/fair.h"
+#include "util/relaxed.h"
+#include "util/timer.h"
 
 /**
  * struct arbiter - one GPU

@@ -64,12 +64,12 @@ static void seat_post_terms(struct seat *seat)
 	struct board_orders *orders = &seat->slot->orders;
 	const struct stake *owner = seat->stake;
 
-	board_set(&orders->rank, owner->entity.rank);
-	board_set(&orders->watchdog, owner->tenant->terms.watchdog);
+	relaxed_set(&orders->rank, owner->entity.rank);
+	relaxed_set(&orders->watchdog, owner->tenant->terms.watchdog);
 	while (owner && !owner->tenant->terms.sms)
 		owner = stake_parent(owner);
-	board_set(&orders->sms, owner ? owner->tenant->terms.sms : 0);
-	board_set(&orders->partition, owner ? owner->number : 0);
+	relaxed_set(&orders->sms, owner ? owner->tenant->terms.sms : 0);
+	relaxed_set(&orders->partition, owner ? owner->number : 0);
 }
 
 void tenant_set_terms(struct tenant *tenant, const struct time_terms *terms)

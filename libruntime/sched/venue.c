@@ -54,7 +54,7 @@ void venue_destroy(struct venue *venue)
 /* The worker may be writing the record after the last, over the oldest. */
 static uint64_t oldest_record(uint64_t traced)
 {
-	return traced - min_u64(traced, BOARD_TRACE_RECORDS - 1);
+	return less_or_zero(traced, BOARD_TRACE_RECORDS - 1);
 }
 
 void venue_read_trace(struct venue *venue, const uid_t *uid, struct gpuplex_ioc_trace *trace)
@@ -62,17 +62,17 @@ void venue_read_trace(struct venue *venue, const uid_t *uid, struct gpuplex_ioc_
 	struct board *board = venue->board;
 	uint64_t traced = board->traced, next = trace->cursor ? trace->cursor - 1 : traced;
 
-	board_set(&board->trace_until, now_ns() + GPUPLEX_TRACE_LEASE);
+	relaxed_set(&board->trace_until, now_ns() + GPUPLEX_TRACE_LEASE);
 	next = min_u64(next, traced);
 	trace->count = 0;
-	trace->lost = max_u64(next, oldest_record(traced)) - next;
+	trace->lost = less_or_zero(oldest_record(traced), next);
 	for (next += trace->lost; next < traced && trace->count < GPUPLEX_TRACE_RECORDS; next++) {
 		struct gpuplex_trace_record record = board->trace[next % BOARD_TRACE_RECORDS];
 
 		/* The copy is good only if the worker has not come round meanwhile. */
 		atomic_thread_fence(memory_order_acquire);
 		record.name[sizeof(record.name) - 1] = '\0';
-		if (next < oldest_record(board_get(&board->traced)))
+		if (next < oldest_record(relaxed_get(&board->traced)))
 			trace->lost++;
 		else if (!uid || record.uid == *uid)
 			trace->records[trace->count++] = record;

@@ -38,6 +38,12 @@ static inline uint64_t clamp_u64(uint64_t value, uint64_t low, uint64_t high)
 	return min_u64(max_u64(value, low), high);
 }
 
+/** less_or_zero() - @a - @b, unless that is negative */
+static inline uint64_t less_or_zero(uint64_t a, uint64_t b)
+{
+	return a - min_u64(a, b);
+}
+
 static inline bool is_power_of_2(uint64_t value)
 {
 	return value && !(value & (value - 1));

@@ -583,7 +583,7 @@ STRUCT(activity, 40);
 FIELD(activity, gpu_time, 0, 8);
 FIELD(activity, launches, 8, 8);
 FIELD(activity, copies, 16, 8);
-FIELD(activity, bytes, 24, 8);
+FIELD(activity, copied, 24, 8);
 FIELD(activity, load, 32, 4);
 FIELD(activity, queued, 36, 4);
 
@@ -658,7 +658,7 @@ FIELD(ioc_gpu_state, clients, 8, 4);
 FIELD(ioc_gpu_state, contexts, 12, 4);
 FIELD(ioc_gpu_state, used, 16, 8);
 FIELD(ioc_gpu_state, overhead, 24, 8);
-FIELD(ioc_gpu_state, foreign, 32, 8);
+FIELD(ioc_gpu_state, direct, 32, 8);
 FIELD(ioc_gpu_state, reserved, 40, 8);
 FIELD(ioc_gpu_state, free, 48, 8);
 FIELD(ioc_gpu_state, activity, 56, 40);

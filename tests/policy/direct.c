@@ -61,13 +61,13 @@ TEST_ONCE(a_direct_user_is_listed_avoided_and_named_when_memory_runs_out)
 	ck_assert(process.memory == 70 * MIB && process.gpu == 0);
 	ck_assert_str_eq(process.command, "miner");
 	assert_errno(raw_ioctl(&admin, GPUPLEX_IOC_LIST_PROCESS, &process), ENOENT);
-	ck_assert(gpu_state(0).foreign == 70 * MIB && gpu_state(0).free == 30 * MIB);
+	ck_assert(gpu_state(0).direct == 70 * MIB && gpu_state(0).free == 30 * MIB);
 	ck_assert(gpu_state(1).flags & GPUPLEX_GPU_MONITORED);
 
 	raw_connect(&raw, subject);
 	ck_assert_uint_eq(raw.attach.gpu, 1);
 	report(1, getpid(), 80);
-	EVENTUALLY(gpu_state(1).foreign);
+	EVENTUALLY(gpu_state(1).direct);
 	assert_errno(try_alloc(&raw, 40 * MIB), ENOMEM);
 	assert_contains(raw_why.abi.message, "outside gpuplex hold 80 MiB: miner, pid");
 	report(1, getpid(), 10);

@@ -30,7 +30,7 @@ TEST(a_reader_waits_for_the_next_event_which_has_a_clients_totals)
 	ck_assert(event.client == raw.attach.client && event.pid == (uint32_t)getpid());
 	ck_assert_uint_eq(event.peak_memory, 4 * MIB);
 	ck_assert_uint_eq(event.activity.launches, 3);
-	ck_assert(event.activity.copies == 1 && event.activity.bytes == 4096);
+	ck_assert(event.activity.copies == 1 && event.activity.copied == 4096);
 	ck_assert_uint_eq(account_of(&admin, TARGET(USER, .id = geteuid())).activity.launches, 3);
 	assert_errno(IOCTL(&admin, EVENT, event, .sequence = 1), ETIME);
 }

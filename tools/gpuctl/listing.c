@@ -127,7 +127,7 @@ void put_totals(json_t *row, const struct gpuplex_activity *activity)
 	put_seconds(row, "gpu_time", activity->gpu_time);
 	put_number(row, "launches", activity->launches);
 	put_number(row, "copies", activity->copies);
-	put_number(row, "copied", activity->bytes);
+	put_number(row, "copied", activity->copied);
 }
 
 static void put_activity(json_t *row, const struct gpuplex_activity *activity)
@@ -320,7 +320,7 @@ static json_t *json_gpu(const struct gpuplex_ioc_gpu *gpu,
 	put_number(row, "contexts", state->contexts);
 	put_number(row, "used", state->used);
 	put_number(row, "overhead", state->overhead);
-	put_number(row, "direct", state->foreign);
+	put_number(row, "direct", state->direct);
 	put_number(row, "reserved", state->reserved);
 	put_number(row, "free", state->free);
 	put_activity(row, &state->activity);

@@ -94,7 +94,7 @@ static int proxy_receive(void *arg, size_t arg_size, uint64_t due)
 	int count;
 
 	do {
-		struct timespec left = ns_to_timespec(deadline - min_u64(now_ns(), deadline));
+		struct timespec left = ns_to_timespec(less_or_zero(deadline, now_ns()));
 
 		count = ppoll(&ready, 1, &left, NULL);
 	} while (count < 0 && errno == EINTR);

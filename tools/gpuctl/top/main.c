@@ -112,7 +112,7 @@ static void watch(struct top *top, uint64_t interval)
 		top_draw(top);
 
 		/* getch() cannot tell a terminal that has gone from one that is silent. */
-		left = ns_to_timespec(due - min_u64(now_ns(), due));
+		left = ns_to_timespec(less_or_zero(due, now_ns()));
 		if (ppoll(&input, 1, &left, NULL) > 0 && (input.revents & ~POLLIN))
 			return;
 		if (now_ns() >= due) {

@@ -46,7 +46,7 @@ static void follow_gpus(json_t *gpus, const json_t *old)
 	for (size_t i = 0; i < json_array_size(gpus); i++) {
 		json_t *gpu = json_array_get(gpus, i), *before = json_array_get(old, i);
 		uint64_t size = max_u64(integer_of(gpu, "memory"), 1);
-		uint64_t held = size - min_u64(integer_of(gpu, "free"), size);
+		uint64_t held = less_or_zero(size, integer_of(gpu, "free"));
 
 		put_number(gpu, "held", held);
 		extend_history(gpu, before, "loads", number_of(gpu, "gpu_percent"), GPU_HISTORY);
