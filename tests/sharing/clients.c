@@ -62,7 +62,7 @@ static void *chain_on_own_stream(void *seed)
 	/* A second view of the same client, with a stream and a staging buffer of its own. */
 	struct raw view = {};
 
-	link_adopt(&view.link, dup(raw.link.fd));
+	link_share(&view.link, dup(raw.link.fd));
 	view.stream = raw_stream(&view);
 	run_chain(&view, ptr_to_u64(seed));
 	raw_close(&view);
@@ -173,7 +173,7 @@ TEST(a_client_lives_until_its_last_copy_is_closed)
 	job_begin(&job, &raw, 1);
 	copy = dup(raw.link.fd);
 	link_close(&raw.link);
-	link_adopt(&raw.link, copy);
+	link_share(&raw.link, copy);
 	job_step(&job);
 	ck_assert_uint_eq(raw_find_client(&admin, raw.attach.client).state,
 			  GPUPLEX_CLIENT_ATTACHED);
@@ -215,7 +215,7 @@ __attribute__((constructor)) static void free_inherited(void)
 
 	if (!inherited)
 		return;
-	link_adopt(&raw.link, strtol(inherited, &address, 10));
+	link_share(&raw.link, strtol(inherited, &address, 10));
 	_exit(-raw_free(&raw, strtoull(address, NULL, 10)));
 }
 

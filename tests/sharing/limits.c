@@ -105,7 +105,7 @@ TEST_ONCE(a_thread_that_gets_no_channel_is_not_told_that_the_daemon_is_gone)
 
 	begin(daemon);
 	/* An adopted socket makes its first request on a new channel, as a second thread does. */
-	link_adopt(&second, dup(raw.link.fd));
+	link_share(&second, dup(raw.link.fd));
 	old = set_soft_limit(daemon->pid, RLIMIT_NOFILE, 3);
 	assert_errno(link_ioctl(&second, GPUPLEX_IOC_VERSION, &version, &raw_why), EBUSY);
 	assert_contains(raw_why.abi.message, "RLIMIT_NOFILE");

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define STAGING_SIZE (128 * KIB)
@@ -41,6 +42,22 @@ int raw_try_open(struct raw *raw, const struct daemon *daemon)
 void raw_open(struct raw *raw, const struct daemon *daemon)
 {
 	assert_ok(raw_try_open(raw, daemon));
+}
+
+void link_share(struct link *link, int fd)
+{
+	struct stat file;
+
+	ck_assert_int_eq(fstat(fd, &file), 0);
+	*link = (struct link){
+		.fd = fd,
+		.is_socket = S_ISSOCK(file.st_mode),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		/* Replies on the socket itself could go to the holder of the other copy. */
+		.fd_busy = true,
+		.channels = LIST_INITIALIZER(link->channels),
+		.poll_fd = -1,
+	};
 }
 
 int raw_attach(struct raw *raw, uint32_t flags, const char *name)
