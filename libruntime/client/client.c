@@ -297,6 +297,9 @@ int gpuplex_attach(struct gpuplex *client, int gpu, const char *context, unsigne
 
 	if (flags & ~(GPUPLEX_ATTACH_PRIVATE | GPUPLEX_ATTACH_GUARD))
 		return gx_fail(EINVAL, "unknown attach flags %#x", flags);
+	/* Most likely a failure of gpuplex_find_gpu(), and no wish for any GPU at all. */
+	if (gpu < -1)
+		return gx_fail(EINVAL, "%d is neither a GPU's index nor -1", gpu);
 	if (length >= sizeof(request.name))
 		return gx_fail(E2BIG, "a context's name has at most %d bytes",
 			       GPUPLEX_MAX_NAME - 1);

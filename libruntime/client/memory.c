@@ -110,9 +110,11 @@ int gpuplex_import(struct gpuplex *client, const struct gpuplex_token *token, ui
 	struct gpuplex_ioc_mem_import request = { .token = *token };
 	int ret = gx_ioctl(client, GPUPLEX_IOC_MEM_IMPORT, &request);
 
-	*size = request.size;
-	return ret ? ret
-		   : device_memory_adopt(client, request.address, request.size, true, address);
+	if (!ret)
+		ret = device_memory_adopt(client, request.address, request.size, true, address);
+	if (!ret && size)
+		*size = request.size;
+	return ret;
 }
 
 int gpuplex_free(struct gpuplex *client, uint64_t address)
@@ -140,9 +142,14 @@ int gpuplex_free(struct gpuplex *client, uint64_t address)
 	return ret;
 }
 
-int gpuplex_memory_info(struct gpuplex *client, struct gpuplex_ioc_mem_info *info)
+int gpuplex_memory_info(struct gpuplex *client, struct gpuplex_memory *out)
 {
-	return gx_ioctl(client, GPUPLEX_IOC_MEM_INFO, info);
+	struct gpuplex_ioc_mem_info info = { 0 };
+	int ret = gx_ioctl(client, GPUPLEX_IOC_MEM_INFO, &info);
+
+	if (!ret)
+		*out = (struct gpuplex_memory){ info.total, info.free, info.used, info.pinned };
+	return ret;
 }
 
 void gx_discard_memory(struct gpuplex *client, uint64_t address)

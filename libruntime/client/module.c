@@ -93,7 +93,10 @@ int gpuplex_module_unload(struct gpuplex_module *module)
 {
 	struct gpuplex_ioc_destroy unload = { .handle = module->handle };
 	struct gpuplex *client = module->client;
+	int ret = gx_check(client);
 
+	if (ret)
+		return ret;
 	module_free(module);
 	return gx_insist(client, GPUPLEX_IOC_MODULE_UNLOAD, &unload);
 }

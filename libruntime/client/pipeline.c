@@ -276,10 +276,11 @@ int gpuplex_pipeline_create(struct gpuplex *client, unsigned int depth,
 
 	if (ret)
 		return ret;
-	if (depth > GPUPLEX_MAX_DEPTH)
-		return gx_fail(E2BIG, "a pipeline's depth is at most %d", GPUPLEX_MAX_DEPTH);
+	if (depth > GPUPLEX_PIPELINE_MAX_DEPTH)
+		return gx_fail(E2BIG, "a pipeline's depth is at most %d",
+			       GPUPLEX_PIPELINE_MAX_DEPTH);
 	if (!depth)
-		depth = GPUPLEX_DEFAULT_DEPTH;
+		depth = GPUPLEX_PIPELINE_DEFAULT_DEPTH;
 	pipeline = calloc(1, sizeof(*pipeline) + depth * sizeof(pipeline->lanes[0]));
 	if (!pipeline)
 		return gx_no_memory();

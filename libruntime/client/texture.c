@@ -6,7 +6,7 @@
 
 static int destroy(struct gpuplex *client, unsigned long cmd, uint32_t handle)
 {
-	return gx_ioctl(client, cmd, &(struct gpuplex_ioc_destroy){ .handle = handle });
+	return gx_insist(client, cmd, &(struct gpuplex_ioc_destroy){ .handle = handle });
 }
 
 int gpuplex_array_create(struct gpuplex *client, const struct gpuplex_array_shape *shape,

@@ -5,10 +5,15 @@
  * Functions that return int give 0 or a negative errno from the table in
  * uapi/gpuplex.h, and gpuplex_error() then explains it. All may be called from any
  * thread, on the same objects, except that an object is not in use when it is
- * destroyed. Signals do not interrupt them.
+ * destroyed. Signals do not interrupt them. A pointer may be NULL only where that is said.
  *
- * A forked child cannot use its parent's objects: every call on them gives EPERM, and
- * its parent's host buffers are not mapped in it. It may open its own client.
+ * A stream or a module is gone once it has been destroyed, whatever errno the daemon gave.
+ *
+ * A struct gpuplex_ioc_* that a function returns is the library's own, and may grow in a later
+ * release. No struct that the caller provides ever grows, but for gpuplex_ioctl()'s argument.
+ *
+ * A forked child cannot use its parent's objects: every call on them that can fail gives EPERM,
+ * and its parent's host buffers are not mapped in it. It may close them, and open its own client.
  */
 #ifndef GPUPLEX_H
 #define GPUPLEX_H
@@ -64,7 +69,7 @@ int gpuplex_find_gpu(struct gpuplex *client, const char *name);
 /**
  * gpuplex_attach() - join a context
  * @client: connected, and not yet attached
- * @gpu: the GPU's index, or -1 to let the daemon choose
+ * @gpu: the GPU's index, or -1 to let the daemon choose; a lower number gets EINVAL
  * @context: a context's name, or NULL for the user's own
  * @flags: GPUPLEX_ATTACH_PRIVATE, GPUPLEX_ATTACH_GUARD, both or 0
  */
@@ -96,7 +101,15 @@ const struct gpuplex_ioc_attach *gpuplex_attachment(const struct gpuplex *client
 /** gpuplex_gpu() - the properties of a client's GPU; all zero before it attaches */
 const struct gpuplex_ioc_gpu *gpuplex_gpu(const struct gpuplex *client);
 
-/** gpuplex_ioctl() - make any request of uapi/gpuplex.h, on any kind of node */
+/**
+ * gpuplex_ioctl() - make any request of uapi/gpuplex.h, on any kind of node
+ * @client: connected
+ * @cmd: the ioctl
+ * @arg: its argument
+ *
+ * The library does not learn of what this makes or destroys. So attach with gpuplex_attach(),
+ * and leave the library's own streams, modules and host buffers to its functions.
+ */
 int gpuplex_ioctl(struct gpuplex *client, unsigned long cmd, void *arg);
 
 /**
@@ -107,21 +120,29 @@ int gpuplex_ioctl(struct gpuplex *client, unsigned long cmd, void *arg);
  */
 int gpuplex_poll_fd(struct gpuplex *client);
 
-/** gpuplex_error() - the calling thread's last failure; valid until its next call */
+/** gpuplex_error() - the calling thread's last failure; even a call that succeeds may change it */
 const struct gpuplex_ioc_error *gpuplex_error(void);
 
 /*
  * Memory
  */
 
-/** gpuplex_alloc() - allocate @size bytes of device memory */
+/** gpuplex_alloc() - allocate @size bytes of device memory, not 0; it need not hold zeroes */
 int gpuplex_alloc(struct gpuplex *client, uint64_t size, uint64_t *address);
 
 /** gpuplex_free() - free device memory once the work now queued is done */
 int gpuplex_free(struct gpuplex *client, uint64_t address);
 
+/** struct gpuplex_memory - bytes, as in &struct gpuplex_ioc_mem_info; this struct never grows */
+struct gpuplex_memory {
+	uint64_t total;
+	uint64_t free;
+	uint64_t used;
+	uint64_t pinned;
+};
+
 /** gpuplex_memory_info() - what a client holds, and what its GPU and its quotas have left */
-int gpuplex_memory_info(struct gpuplex *client, struct gpuplex_ioc_mem_info *info);
+int gpuplex_memory_info(struct gpuplex *client, struct gpuplex_memory *out);
 
 /** gpuplex_export() - name an allocation, so that this user's clients on its GPU can import it */
 int gpuplex_export(struct gpuplex *client, uint64_t address, struct gpuplex_token *token);
@@ -130,7 +151,7 @@ int gpuplex_export(struct gpuplex *client, uint64_t address, struct gpuplex_toke
 int gpuplex_export_to(struct gpuplex *client, uint64_t address, unsigned int flags, uint32_t uid,
 		      struct gpuplex_token *token);
 
-/** gpuplex_import() - use another client's allocation, until gpuplex_free() of *@address */
+/** gpuplex_import() - use another client's allocation, until gpuplex_free(); @size may be NULL */
 int gpuplex_import(struct gpuplex *client, const struct gpuplex_token *token, uint64_t *address,
 		   uint64_t *size);
 
@@ -226,7 +247,7 @@ struct gpuplex_shape {
 	uint32_t flags;
 };
 
-/** gpuplex_launch() - queue a kernel; @args points to each of its arguments in turn */
+/** gpuplex_launch() - queue a kernel; @args points to each argument, and may be NULL for none */
 int gpuplex_launch(struct gpuplex_stream *stream, const struct gpuplex_kernel *kernel,
 		   const struct gpuplex_shape *shape, void *const *args);
 
@@ -275,7 +296,13 @@ int gpuplex_stream_mark(struct gpuplex_stream *stream, uint64_t *fence);
 /** gpuplex_stream_queued() - how many commands a stream has been given */
 uint64_t gpuplex_stream_queued(const struct gpuplex_stream *stream);
 
-/** gpuplex_stream_reached() - a stream's fence; only gpuplex_stream_wait() tells of failure */
+/**
+ * gpuplex_stream_reached() - a stream's fence
+ * @stream: the stream
+ *
+ * Only gpuplex_stream_wait() tells of failure: dropped commands count too, and the fence of a
+ * client that has failed, or that is the parent process's, is UINT64_MAX.
+ */
 uint64_t gpuplex_stream_reached(const struct gpuplex_stream *stream);
 
 /** gpuplex_stream_after() - hold @stream's later commands until @other reaches @fence */
@@ -291,7 +318,7 @@ int gpuplex_stream_release(struct gpuplex_stream *stream, uint64_t value);
 /**
  * gpuplex_stream_wait() - wait for a fence
  * @stream: the stream
- * @fence: from gpuplex_stream_mark()
+ * @fence: a number of commands; gpuplex_stream_mark() gives one that passes promptly
  * @deadline: CLOCK_MONOTONIC nanoseconds; 0 only asks, GPUPLEX_NO_DEADLINE never expires
  *
  * Return: 0, -ETIME, or the errno of a failed command up to @fence.

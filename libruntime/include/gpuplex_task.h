@@ -12,8 +12,8 @@
 extern "C" {
 #endif
 
-#define GPUPLEX_DEFAULT_DEPTH 3
-#define GPUPLEX_MAX_DEPTH 64
+#define GPUPLEX_PIPELINE_DEFAULT_DEPTH 3
+#define GPUPLEX_PIPELINE_MAX_DEPTH 64
 
 struct gpuplex_pipeline;
 
@@ -58,7 +58,7 @@ struct gpuplex_task {
  * gpuplex_pipeline_create() - make what runs task lists, one list at a time
  * @client: its owner
  * @depth: most tasks under way at once, each with a thread, a stream and a device buffer
- *	that later tasks reuse; 0 for GPUPLEX_DEFAULT_DEPTH
+ *	that later tasks reuse; 0 for GPUPLEX_PIPELINE_DEFAULT_DEPTH
  * @out: the new pipeline
  */
 int gpuplex_pipeline_create(struct gpuplex *client, unsigned int depth,

@@ -33,6 +33,16 @@ TEST(a_client_knows_its_node_and_its_gpu)
 	gpuplex_close(NULL);
 }
 
+TEST_ONCE(a_gpu_that_was_not_found_is_not_taken_for_any)
+{
+	struct gpuplex *client;
+
+	assert_done(gpuplex_connect(daemon_shared()->path, &client));
+	assert_fails(gpuplex_attach(client, gpuplex_find_gpu(client, "99"), NULL, 0), EINVAL,
+		     "index");
+	gpuplex_close(client);
+}
+
 TEST_ONCE(a_path_with_no_daemon_is_named)
 {
 	const char *path = in_folder(daemon_shared(), "not-a-node");
@@ -186,6 +196,9 @@ TEST(a_child_gets_eperm_from_its_parents_objects_and_opens_its_own)
 		assert_fails(gpuplex_call(empty, RANGE(1), "void()", NULL), EPERM, "parent");
 		assert_fails(gpuplex_pipeline_run(pipeline, NULL, 0), EPERM, "parent");
 		assert_fails(gpuplex_stream_destroy(rig.stream), EPERM, "parent");
+		assert_fails(gpuplex_module_unload(rig.basic), EPERM, "parent");
+		ck_assert_str_eq(gpuplex_kernel_name(empty), "empty");
+		ck_assert_uint_eq(gpuplex_stream_reached(rig.stream), UINT64_MAX);
 		rig_open(&own, daemon_shared());
 		gpuplex_close(rig.client);
 		rig_work(&own, own.stream, 4);

@@ -42,7 +42,7 @@ TEST(repeated_allocations_make_hardly_any_requests)
 
 TEST(a_pointer_that_was_freed_quietly_is_refused)
 {
-	struct gpuplex_ioc_mem_info info;
+	struct gpuplex_memory info;
 	struct gpuplex_token token;
 
 	rig_open(&rig, daemon_shared());
@@ -92,6 +92,25 @@ TEST(memory_that_a_command_or_an_importer_may_use_is_not_handed_out_again)
 	ck_assert_uint_ne(rig_alloc(&rig, SIZE), address);
 	assert_done(gpuplex_stream_release(rig.stream, 1));
 	assert_done(gpuplex_stream_sync(rig.stream));
+	gpuplex_close(rig.client);
+	gpuplex_close(other.client);
+}
+
+TEST(an_import_gives_its_size_only_if_it_succeeds_and_is_asked)
+{
+	struct gpuplex_token token, wrong = { 0 };
+	uint64_t theirs, size = 1;
+	struct rig other;
+
+	rig_open(&rig, daemon_shared());
+	rig_open(&other, daemon_shared());
+	assert_done(gpuplex_export(rig.client, rig_alloc(&rig, SIZE), &token));
+	assert_fails(gpuplex_import(other.client, &wrong, &theirs, &size), ENOENT, "token");
+	ck_assert_uint_eq(size, 1);
+	assert_done(gpuplex_import(other.client, &token, &theirs, NULL));
+	assert_done(gpuplex_free(other.client, theirs));
+	assert_done(gpuplex_import(other.client, &token, &theirs, &size));
+	ck_assert_uint_eq(size, SIZE);
 	gpuplex_close(rig.client);
 	gpuplex_close(other.client);
 }

@@ -111,7 +111,7 @@ TEST_LOOP(a_task_sees_the_outputs_of_those_it_waits_for, 3)
 	uint16_t seed[3] = { _i };
 	bool finished[TASKS] = { 0 };
 
-	plan_open(_i == 2 ? GPUPLEX_MAX_DEPTH : _i);
+	plan_open(_i == 2 ? GPUPLEX_PIPELINE_MAX_DEPTH : _i);
 	mix_on_cpu(plan.expected[TASKS - 1], WORDS, plan.salts[TASKS - 1]);
 	for (size_t i = TASKS - 1; i--;) {
 		size_t source = i + 1 + nrand48(seed) % (TASKS - 1 - i);
@@ -264,8 +264,9 @@ TEST_ONCE(a_list_that_cannot_finish_is_refused_whole)
 	ck_assert_int_eq(plan.tasks[1].error, 1);
 	assert_fails(gpuplex_pipeline_register(plan.pipeline, MIX, rig_kernel(&plan.rig, "empty")),
 		     EINVAL, "already");
-	assert_fails(gpuplex_pipeline_create(plan.rig.client, GPUPLEX_MAX_DEPTH + 1, &deep), E2BIG,
-		     "");
+	assert_fails(
+		gpuplex_pipeline_create(plan.rig.client, GPUPLEX_PIPELINE_MAX_DEPTH + 1, &deep),
+		E2BIG, "");
 	plan_finish();
 }
 

@@ -77,7 +77,7 @@ CUresult cuMemFree_v2(CUdeviceptr address)
 
 CUresult cuMemGetInfo_v2(size_t *free, size_t *total)
 {
-	struct gpuplex_ioc_mem_info info = { 0 };
+	struct gpuplex_memory info = { 0 };
 	struct context *context;
 	CUresult result =
 		context_current(&context)
