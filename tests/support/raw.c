@@ -48,10 +48,9 @@ void link_share(struct link *link, int fd)
 {
 	struct stat file;
 
-	ck_assert_int_eq(fstat(fd, &file), 0);
 	*link = (struct link){
 		.fd = fd,
-		.is_socket = S_ISSOCK(file.st_mode),
+		.is_socket = !fstat(fd, &file) && S_ISSOCK(file.st_mode),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		/* Replies on the socket itself could go to the holder of the other copy. */
 		.fd_busy = true,

@@ -65,7 +65,7 @@ struct raw {
 
 int raw_try_open(struct raw *raw, const struct daemon *daemon);
 void raw_open(struct raw *raw, const struct daemon *daemon);
-/* Makes @link of @fd, a copy of an open client's descriptor. */
+/* Makes @link of @fd, a copy of an open client's descriptor. Works outside a test too. */
 void link_share(struct link *link, int fd);
 /* Attaches with GPUPLEX_ATTACH_* @flags, to the context @name, and makes @raw->stream. */
 int raw_attach(struct raw *raw, uint32_t flags, const char *name);
