@@ -1,4 +1,4 @@
-# The products. Tests, checks and packaging are in mk/.
+# The daemon and the library. The other products, the tests and the packaging are in mk/.
 
 RELEASE := 0.1.0
 BUILD ?= build
@@ -26,7 +26,7 @@ ALL_CFLAGS = -std=gnu11 -pthread -fPIC $(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed,--disable-new-dtags,-rpath,'$$ORIGIN/../lib' \
 	$(SANITIZE_FLAGS) $(LDFLAGS)
 
-# $(call sources,FOLDERS): the C files in and below them. $(call objects,FOLDERS): their objects.
+# $(call sources,PATHS): the C files at and below them. $(call objects,PATHS): their objects.
 sources = $(sort $(shell find $(wildcard $(1)) /dev/null -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
@@ -60,6 +60,11 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 	@sed -n 's|^EMBED(.*"\(.*\)");|$@: \1\n\1:|p' $< >>$(@:.o=.d)
+
+# The simulator's handlers are loops for the compiler to vectorize. They view one row as
+# several types, and must round exactly where their source does.
+$(BUILD)/obj/libruntime/backend/sim/%.o: ALL_CFLAGS += -ftree-vectorize -fno-strict-aliasing \
+	-ffp-contract=off -fno-math-errno -fno-trapping-math
 
 $(LIBUTIL): $(call objects,libruntime/util libruntime/nvidia)
 $(LIBDAEMON): $(call objects,$(addprefix libruntime/,node broker sched worker math backend ptx))

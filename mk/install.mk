@@ -1,4 +1,4 @@
-# Installing, the manual pages and the Debian packages. docs/install.md describes them.
+# Installing, the manual pages, the Debian packages and the bundle.
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc
@@ -6,9 +6,6 @@ INSTALL_ENV = PREFIX='$(PREFIX)' SYSCONFDIR='$(SYSCONFDIR)' DESTDIR='$(DESTDIR)'
 
 # Later files add to PRODUCTS, so this is for recipes only.
 INSTALLED = $(filter-out $(BUILD)/examples/demo,$(PRODUCTS)) $(MAN_PAGES)
-
-# Examples are installed among the stand-ins, where a container gets them too.
-$(BUILD)/examples/%: private ALL_LDFLAGS += -Wl,-rpath,'$$ORIGIN/../..'
 
 MAN_PAGES := $(patsubst docs/man/%.md,$(BUILD)/man/%,$(wildcard docs/man/*.md))
 MAN_DATE = $(shell date -u +%F $(if $(SOURCE_DATE_EPOCH),-d @$(SOURCE_DATE_EPOCH)))
@@ -23,7 +20,7 @@ $(BUILD)/man/%: docs/man/%.md $(wildcard docs/*.md) tools/packaging/man.awk | de
 		-M date=$(MAN_DATE) -M source='gpuplex $(RELEASE)' -o $@ $@.md
 	$(Q)sed -i -E 's/\\f(C|\(C[RB])/\\fB/g' $@
 
-.PHONY: man install uninstall deb
+.PHONY: man install uninstall deb bundle
 man: $(MAN_PAGES)
 
 install: all man
@@ -35,3 +32,6 @@ uninstall:
 deb:
 	$(Q)$(DEPS) check build deb
 	$(Q)tools/packaging/deb.sh $(BUILD)/deb $(RELEASE)
+
+bundle: tests
+	$(Q)tools/packaging/bundle.sh $(BUILD) $(PRODUCTS) $(TEST_PROGRAMS) $(TEST_RUNNER)

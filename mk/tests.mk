@@ -17,12 +17,20 @@ $(BUILD)/tests/$(1): $(call objects,tests/$(1)) $(LIBTEST) $(LIBDAEMON) $(LIBUTI
 endef
 $(foreach suite,$(SUITES),$(eval $(call suite_rule,$(suite))))
 
-# A driver that fails on demand. It travels inside the program, which writes it out.
-MOCK_DRIVER := $(BUILD)/obj/tests/mock/libcuda.so.1
-$(MOCK_DRIVER): $(call objects,tests/mock)
-	$(call link,-shared)
-$(BUILD)/obj/tests/sharing/mock.o: $(MOCK_DRIVER)
-$(BUILD)/obj/tests/sharing/mock.%: ALL_CPPFLAGS += -Itests -DMOCK_DRIVER='"$(MOCK_DRIVER)"'
+# These compare our declarations with the toolkit's, where there is one.
+$(call objects,tests/compat/header.c tests/math/header.c): ALL_CPPFLAGS += \
+	-idirafter /usr/local/cuda/include
+
+# The front end's suite makes each allocation fail in turn.
+$(BUILD)/tests/ptx: ALL_LDFLAGS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+
+# tests/library/fault.c counts the library's own calls of these, and makes them fail.
+WRAPPED := malloc calloc realloc free mmap64 munmap memfd_create eventfd pthread_create link_ioctl
+$(BUILD)/obj/tests/library/wrapped.o: $(call objects,libruntime/client)
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(Q)$(CC) -r -nostdlib $(WRAPPED:%=-Xlinker --wrap=%) -o $@ $^
+$(BUILD)/tests/library: $(BUILD)/obj/tests/library/wrapped.o
 
 # The daemon of tests/support/panel.h.
 INSTRUMENTED_CALLS := sim_backend \

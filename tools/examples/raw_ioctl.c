@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * y += a * x on the GPU, with nothing but the ABI header and libc. saxpy.c does the same
- * through the library. From the top of the tree: cc -Ikmod tools/examples/raw_ioctl.c
+ * through the library. Beside saxpy.ptx: cc raw_ioctl.c $(pkg-config --cflags gpuplex)
  *
  * Usage: raw_ioctl [NODE]. The default is $GPUPLEX_DEVICE, else /dev/gpuplex.
  */
@@ -29,7 +29,7 @@
 #define FACTOR 3.0F
 
 __asm__(".pushsection .rodata\n"
-	"saxpy_ptx: .incbin \"tools/examples/saxpy.ptx\"\n"
+	"saxpy_ptx: .incbin \"saxpy.ptx\"\n"
 	".byte 0\n"
 	".popsection");
 extern const char saxpy_ptx[] __attribute__((visibility("hidden")));

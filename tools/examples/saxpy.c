@@ -1,16 +1,23 @@
 // SPDX-License-Identifier: MIT
-/* y += a * x on the GPU, through libgpuplex. raw_ioctl.c does the same without it. */
+/*
+ * y += a * x on the GPU, through libgpuplex. raw_ioctl.c does the same without it.
+ * Beside saxpy.ptx: cc saxpy.c $(pkg-config --cflags --libs gpuplex)
+ */
 #include <err.h>
 #include <gpuplex.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "util/embed.h"
+#include <string.h>
 
 #define COUNT 100000
 #define BLOCK 256
 
-EMBED(saxpy_ptx, "tools/examples/saxpy.ptx");
+/* What nvcc made of saxpy.cu, as a string. A program could as well read the file. */
+__asm__(".pushsection .rodata\n"
+	"saxpy_ptx: .incbin \"saxpy.ptx\"\n"
+	".byte 0\n"
+	".popsection");
+extern const char saxpy_ptx[] __attribute__((visibility("hidden")));
 
 static float x[COUNT], y[COUNT];
 
@@ -38,7 +45,7 @@ int main(void)
 	}
 
 	check(gpuplex_open(&client));
-	check(gpuplex_module_load(client, saxpy_ptx, EMBED_SIZE(saxpy_ptx), &module));
+	check(gpuplex_module_load(client, saxpy_ptx, strlen(saxpy_ptx), &module));
 	check(gpuplex_module_kernel(module, "saxpy", &kernel));
 	check(gpuplex_stream_create(client, &stream));
 	check(gpuplex_alloc(client, sizeof(x), &device_x));
