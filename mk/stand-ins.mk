@@ -43,5 +43,5 @@ $(STAND_INS)/libcublasLt.so.13: $(call objects,$(MATH)/lt) $(MATH)/lt/exports.ma
 $(STAND_INS)/libcudnn.so.9: $(call objects,$(MATH)/cudnn) $(MATH)/cudnn/exports.map
 
 MATH_LDFLAGS = -Wl,-z,defs,-rpath,'$$ORIGIN:$$ORIGIN/..'
-$(MATH_STAND_INS): $(LIBCUDA) $(LIBUTIL)
+$(MATH_STAND_INS): $(call objects,$(COMPAT)/common/say.c) $(LIBCUDA) $(LIBUTIL)
 	$(call link,$(STAND_IN) $(MATH_LDFLAGS))
