@@ -108,7 +108,9 @@ static int scan_line(struct parser *parser, int c, char *line, size_t size)
 			break;
 		if (!c)
 			return detail_fail(parser->why, EINVAL, "this is not UTF-8 text");
-		comment |= c == '#' || c == ';';
+		/* Or "deny = alice;bob" would let bob in without a word. */
+		comment |= (c == '#' || c == ';') &&
+			   (!length || isspace((unsigned char)line[length - 1]));
 		if (comment || (!length && isspace(c)))
 			continue;
 		if (length + 1 == size)

@@ -399,6 +399,11 @@ static int rule_identify(struct rule *rule, struct detail *why)
 			why, EINVAL,
 			"write [context NAME], with up to %d letters, digits, '.', '_' and '-'",
 			GPUPLEX_MAX_NAME - 1);
+	/* "gpuctl evict context:7" would end another one. */
+	if (rule->kind == SECTION_CONTEXT && !name[strspn(name, "0123456789")])
+		return detail_fail(why, EINVAL,
+				   "the name %s would be taken for a context's id; add a letter",
+				   name);
 	return 0;
 }
 

@@ -37,7 +37,7 @@ static const char *const spellings[] = {
 	"[daemon]\ridle_time = 90s\r[sim]\rmemory = 1.5g\rstrict = 1\rarch = 80\r"
 	"[context lab]\rusers = root, 4321\r",
 	"# a comment\n  [daemon] ; another\n\tidle_time = 90000ms # trailing\n  [sim]\n"
-	"    memory = 1536 mb;x\n    strict = true\n    arch = 80\n"
+	"    memory = 1536 mb ;x\n    strict = true\n    arch = 80\n"
 	"[context lab]\n  users = root,\n  users = 4321\n",
 };
 
@@ -88,6 +88,8 @@ static const char *const mistakes[][2] = {
 	{ "[sim]\nstrict\nbad = 1\n", ":2: expected [section] or key = value" },
 	{ "[sim] gpus = 2\n", ":1: a [section] needs a line of its own" },
 	{ "[context]\nusers = root\n", "write [context NAME]" },
+	{ "[context 7]\n", "would be taken for a context's id" },
+	{ "[daemon]\ndeny = root;nobody\n", "there is no user \"root;nobody\"" },
 	{ "[context a/b]\nusers = root\n", "write [context NAME]" },
 };
 
