@@ -15,13 +15,13 @@
  * struct named - the account of a cgroup or a context
  * @account: its head
  * @link: in &broker.named
- * @left_at: when its last reference went
+ * @kept_until: it lasts until then, if it has a cap
  * @name: which
  */
 struct named {
 	struct account account;
 	struct list link;
-	uint64_t left_at;
+	uint64_t kept_until;
 	char name[];
 };
 
@@ -89,17 +89,13 @@ static bool account_lasts(const struct broker *broker, const struct account *acc
 	    memcmp(account->value, account->configured, sizeof(account->value)))
 		return true;
 	return account->value[FIELD_CAP] &&
-	       now_ns() <
-		       container_of(account, struct named, account)->left_at + CAP_REMEMBERED_FOR;
+	       now_ns() < container_of(account, struct named, account)->kept_until;
 }
 
 void account_put(struct broker *broker, struct account *account)
 {
-	while (account && !--account->refs) {
-		if (account->scope == GPUPLEX_SCOPE_CGROUP)
-			container_of(account, struct named, account)->left_at = now_ns();
+	while (account && !--account->refs)
 		account = account_lasts(broker, account) ? NULL : account_free(broker, account);
-	}
 }
 
 void accounts_free(struct broker *broker)
@@ -432,6 +428,9 @@ void chain_close(struct client *client)
 	while (client->chain_length)
 		chain_pop(client);
 	client->user->files--;
+	if (client->cgroup)
+		container_of(client->cgroup, struct named, account)->kept_until =
+			now_ns() + CAP_REMEMBERED_FOR;
 	account_put(client->broker, client->cgroup);
 	account_put(client->broker, &client->user->account);
 }

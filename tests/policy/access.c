@@ -222,6 +222,15 @@ TEST_ONCE(a_cgroup_with_a_cap_is_remembered_between_its_processes)
 	ck_assert_uint_eq(account_of(&admin, cgroup).id, id);
 }
 
+TEST_ONCE(asking_about_a_cgroup_leaves_no_account)
+{
+	const struct gpuplex_target cgroup = TARGET(CGROUP, .name = "/pods/made-up");
+
+	rig_start("[cgroup /pods/*]\ncap = 10\n");
+	ck_assert_uint_eq(read_policy(&admin, cgroup).policy.terms.cap, 10);
+	ck_assert_uint_eq(account_of(&admin, cgroup).id, 0);
+}
+
 TEST_ONCE(a_cgroup_that_the_configuration_matches_is_a_tenant)
 {
 	struct gpuplex_target cgroup = need_cgroup();
