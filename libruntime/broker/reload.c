@@ -190,7 +190,7 @@ int reload_request(struct ioctl_request *req)
 	}
 	if (reload->done_from < req->since)
 		return now_ns() < req->since + RELOAD_PATIENCE
-			       ? IOCTL_PARKED
+			       ? queue_park(&reload->callers, req, req->since + RELOAD_PATIENCE)
 			       : detail_fail(&req->why, EIO,
 					     "the configuration is still being read; an event will "
 					     "tell the outcome");
