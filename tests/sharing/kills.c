@@ -102,6 +102,19 @@ static void block_in_wait(void)
 static void (*const blockers[])(void) = { block_in_attach, block_in_alloc,  block_in_buffer_create,
 					  block_in_load,   block_in_submit, block_in_wait };
 
+TEST(a_stopped_worker_holds_up_no_trace_and_no_listing)
+{
+	pid_t worker;
+
+	raw_connect(&raw, daemon_own_sim(NULL));
+	worker = raw_worker(&raw);
+	process_stop(worker);
+	assert_ok(IOCTL(&raw, TRACE, trace, .context = raw.attach.context));
+	ck_assert_uint_eq(raw_find_context(&raw, raw.attach.context).clients, 1);
+	ck_assert_uint_eq(raw_find_client(&raw, raw.attach.client).state, GPUPLEX_CLIENT_ATTACHED);
+	kill(worker, SIGCONT);
+}
+
 TEST(a_client_dies_at_once_while_its_worker_is_stopped)
 {
 	const struct daemon *daemon = daemon_own_sim(NULL);

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* What the daemon adds to gpuctl devices. The rest needs real devices, and is in tests/vm. */
+#include "devices.h"
+
 #include <gpuplex.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "program.h"
 #include "util/embed.h"
 
 EMBED(mock_nvml, MOCK_NVML);
@@ -43,21 +44,25 @@ static const json_t *processes_on(unsigned int gpu)
 	return json_object_get(row_with(parse_json(gpuctl.out), "index", gpu), "processes");
 }
 
+void start_with_direct_user(struct daemon *daemon, const char *config)
+{
+	daemon_prepare(daemon, &(struct daemon_options){ .backend = "sim" });
+	file_write(format("%s/nvml.so", daemon->dir), mock_nvml, EMBED_SIZE(mock_nvml));
+	write_text(format("%s/config", daemon->dir),
+		   format("[sim]\ngpus = 2\n[daemon]\nnvml = %s/nvml.so\n%s", daemon->dir, config));
+	write_text(format("%s/nvml-processes", daemon->dir),
+		   format("1 %d %d\n", getpid(), 70 << 20));
+	daemon_spawn(daemon);
+	daemon_await(use_daemon(daemon));
+	EVENTUALLY(row_with(processes_on(1), "pid", getpid()));
+}
+
 TEST(a_process_that_uses_a_gpu_directly_is_named)
 {
 	struct daemon daemon;
 
 	ck_assert_int_eq(prctl(PR_SET_NAME, "miner\033[2J"), 0);
-	daemon_prepare(&daemon, &(struct daemon_options){ .backend = "sim" });
-	file_write(format("%s/nvml.so", daemon.dir), mock_nvml, EMBED_SIZE(mock_nvml));
-	write_text(format("%s/config", daemon.dir),
-		   format("[daemon]\nnvml = %s/nvml.so\n[sim]\ngpus = 2\n", daemon.dir));
-	write_text(format("%s/nvml-processes", daemon.dir),
-		   format("1 %d %d\n", getpid(), 70 << 20));
-	daemon_spawn(&daemon);
-	daemon_await(use_daemon(&daemon));
-
-	EVENTUALLY(row_with(processes_on(1), "pid", getpid()));
+	start_with_direct_user(&daemon, "");
 	ck_assert_uint_eq(json_array_size(processes_on(0)), 0);
 	RUN(&gpuctl, 0, GPUCTL, "devices");
 	assert_contains(gpuctl.out, "  70.0 MiB  miner\\x1b[2J\n");

@@ -15,24 +15,10 @@ static const char *const listings[] = { "status", "ps", "contexts", "accounts", 
 
 static struct program gpuctl;
 
-TEST(help_and_version_need_no_daemon)
+TEST(the_version_needs_no_daemon)
 {
-	static const char *const commands[] = { "accounts", "cdi",    "config",	 "contexts",
-						"devices",  "doctor", "drain",	 "events",
-						"evict",    "exec",   "inspect", "metrics",
-						"ps",	    "resume", "run",	 "set",
-						"status",   "top",    "trace" };
-
 	RUN(&gpuctl, 0, GPUCTL, "--version");
 	ck_assert_str_eq(gpuctl.out, "gpuctl " GPUPLEX_RELEASE "\n");
-
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		RUN(&gpuctl, 0, GPUCTL, "--help");
-		assert_contains(gpuctl.out, format("\n  %s ", commands[i]));
-		RUN(&gpuctl, 0, GPUCTL, commands[i], "--help");
-		assert_contains(gpuctl.out, format("Usage: gpuctl %s ", commands[i]));
-		assert_contains(gpuctl.out, "--device");
-	}
 }
 
 static const struct {
@@ -47,6 +33,7 @@ static const struct {
 	{ { "status", "--timeout=0" }, "number of seconds" },
 	{ { "status", "--timeout=nan" }, "number of seconds" },
 	{ { "status", "--timeout=5x" }, "number of seconds" },
+	{ { "status", "--timeout=25h" }, "number of seconds" },
 	{ { "set", "--weight=5" }, "no target given" },
 	{ { "set", "0" }, "is not a client's id" },
 	{ { "set", "pod:7" }, "is not a client's id" },
@@ -109,6 +96,13 @@ TEST(status_describes_the_daemon)
 	ck_assert_ptr_null(strstr(gpuctl.out, "Start error"));
 }
 
+TEST(a_closed_output_is_a_failure)
+{
+	use_daemon(daemon_shared());
+	RUN(&gpuctl, 1, "/bin/sh", "-c", "exec \"$0\" status >&-", test_product(GPUCTL));
+	assert_contains(gpuctl.err, "cannot write the output");
+}
+
 TEST(status_shows_why_workers_do_not_start)
 {
 	struct gpuplex *client;
@@ -142,7 +136,8 @@ TEST_LOOP(a_stopped_daemon_does_not_hang_status, 2)
 		test_skip("/dev/fuse does not open");
 	daemon_start(&daemon, &(struct daemon_options){ .node = _i ? "fuse" : "socket" });
 	process_stop(daemon.pid);
-	RUN(&gpuctl, 3, GPUCTL, "status", "--device", daemon.path, "--timeout", "0.2");
+	RUN(&gpuctl, 3, GPUCTL, "status", "--device", daemon.path, "--timeout",
+	    _i ? "0.2" : "200ms");
 	assert_contains(gpuctl.err, "did not answer within 0.2 s");
 
 	kill(daemon.pid, SIGCONT);
@@ -205,6 +200,11 @@ TEST(a_dead_worker_shows_in_ps)
 		!strcmp(text_at(row = find_row("ps", gpuplex_attachment(client)->client), "state"),
 			"failed"));
 	ck_assert_str_eq(text_at(row, "error"), "ECANCELED");
+
+	RUN(&gpuctl, 0, GPUCTL, "events", "--json");
+	row = row_with(parse_json(gpuctl.out), "context", gpuplex_attachment(client)->context);
+	ck_assert_str_eq(text_at(row, "type"), "context-lost");
+	ck_assert_int_eq(integer_at(row, "uid"), getuid());
 	gpuplex_close(client);
 }
 

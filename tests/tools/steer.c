@@ -177,6 +177,11 @@ TEST_LOOP(events_follows_until_the_daemon_goes, 2)
 	ck_assert_int_eq(integer_at(json_array_get(events, 1), "client"), id);
 	ck_assert_int_eq(integer_at(json_array_get(events, 1), "peak_memory"), 6 * MIB);
 
+	/* As a script does that has outlived a daemon. */
+	RUN(&gpuctl, 0, GPUCTL, "events", "--json", "--after=500");
+	ck_assert_uint_eq(json_array_size(parse_json(gpuctl.out)), 3);
+	assert_contains(gpuctl.err, "no event 500");
+
 	daemon_stop(&daemon);
 	program_finish(&follower);
 	ck_assert_int_eq(follower.status, 3);

@@ -116,7 +116,7 @@ TEST(devices_joins_the_cuda_drivers_list_by_address)
 	ck_assert_str_eq(text_of(row, "name"), "Fake 0");
 	ck_assert_str_eq(text_of(row, "uuid"), "GPU-a0a1a2a3-a4a5-a6a7-a8a9-aaabacadaeaf");
 	ck_assert_int_eq(json_integer_value(json_object_get(row, "memory")), 80 * GIB);
-	ck_assert_int_eq(json_integer_value(json_object_get(row, "multiprocessors")), 132);
+	ck_assert_int_eq(json_integer_value(json_object_get(row, "sms")), 132);
 	ck_assert_str_eq(text_of(row, "reason"), "no daemon answers");
 
 	row = row_with(rows, "pci", "0000:3b:00.0");

@@ -63,7 +63,7 @@ static const struct column columns[] = {
 	{ "NAME", "name", COLUMN_TEXT },
 	{ "UUID", "uuid", COLUMN_TEXT },
 	{ "MEMORY", "memory", COLUMN_BYTES },
-	{ "SMS", "multiprocessors", COLUMN_NUMBER },
+	{ "SMS", "sms", COLUMN_NUMBER },
 	{ "FREE", "free", COLUMN_BYTES },
 	{ "GPU%", "gpu_percent", COLUMN_NUMBER },
 	{ "DRAINING", "draining", COLUMN_TEXT },
@@ -280,7 +280,7 @@ static json_t *json_device(const struct survey *survey, const struct device *dev
 	json_object_set_new(row, "name", JSON_FIELD(gpu->name));
 	json_object_set_new(row, "uuid", JSON_FIELD(uuid));
 	put_nonzero(row, "memory", gpu->memory);
-	put_nonzero(row, "multiprocessors", gpu->multiprocessors);
+	put_nonzero(row, "sms", gpu->multiprocessors);
 	json_object_set_new(row, "simulated", json_boolean(gpu->flags & GPUPLEX_GPU_SIMULATED));
 	json_object_set_new(row, "served", json_boolean(device->served));
 	json_object_set_new(row, "reason", json_reason(survey, device, driver));

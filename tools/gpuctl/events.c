@@ -69,7 +69,7 @@ static json_t *json_event(const struct gpuplex_ioc_event *event)
 	put_nonzero(row, "context", event->context);
 	json_object_set_new(row, "gpu", event->context ? json_integer(event->gpu) : json_null());
 	put_nonzero(row, "pid", event->pid);
-	put_user(row, event->client || event->pid || event->uid ? event->uid : GPUPLEX_UNKNOWN_UID);
+	put_user(row, event->uid);
 	json_object_set_new(row, "command", JSON_FIELD(event->command));
 	put_seconds(row, "age", event->age);
 	put_number(row, "peak_memory", event->peak_memory);
@@ -137,15 +137,13 @@ static int next_event(struct gpuplex_ioc_event *event, uint64_t deadline, bool j
 	return 0;
 }
 
-static int list(struct gpuplex_ioc_event *event, bool json)
+/* Up to @last, or a busy daemon would keep us here for ever. */
+static int list(struct gpuplex_ioc_event *event, uint64_t last, bool json)
 {
-	struct gpuplex_ioc_status status = { 0 };
-	int err = request(GPUPLEX_IOC_STATUS, &status);
 	json_t *rows = json_array(), *row;
+	int err = 0;
 
-	/* Up to the newest now, or a busy daemon would keep us here for ever. */
-	while (!err && event->sequence < status.last_event &&
-	       !(err = next_event(event, 0, json, &row)))
+	while (event->sequence < last && !(err = next_event(event, 0, json, &row)))
 		json_array_append_new(rows, row);
 	if (!err || err == -ETIME)
 		return output_table(rows, columns, json);
@@ -155,9 +153,9 @@ static int list(struct gpuplex_ioc_event *event, bool json)
 
 static int follow(struct gpuplex_ioc_event *event, bool json)
 {
-	int err = request(GPUPLEX_IOC_VERSION, &(struct gpuplex_ioc_version){ 0 });
+	int err = 0;
 
-	if (!err && !json)
+	if (!json)
 		output_row(NULL, columns, widths);
 	while (!err || err == -ETIME) {
 		json_t *row;
@@ -178,9 +176,18 @@ static int follow(struct gpuplex_ioc_event *event, bool json)
 int events_main(int argc, char **argv)
 {
 	struct events_options options = { 0 };
+	struct gpuplex_ioc_status status = { 0 };
 	struct gpuplex_ioc_event event = { 0 };
 
 	options_parse(&argp, argc, argv, &options);
-	event.sequence = options.after;
-	return (options.follow ? follow : list)(&event, options.json);
+	if (request(GPUPLEX_IOC_STATUS, &status))
+		return request_fail();
+	/* Each daemon numbers its own, so waiting for that one would skip all before it. */
+	if (options.after > status.last_event)
+		ctl_say("this daemon has had no event %" PRIu64 "; starting with its oldest",
+			options.after);
+	else
+		event.sequence = options.after;
+	return options.follow ? follow(&event, options.json)
+			      : list(&event, status.last_event, options.json);
 }

@@ -2,7 +2,6 @@
 /* gpuctl exec: an unchanged CUDA program, on our stand-ins for NVIDIA's libraries. */
 #include "exec.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -158,14 +157,6 @@ static int use_node(const char *node, struct detail *why)
 			    why);
 }
 
-/* Our connection must not take the place of a standard descriptor that the caller left closed. */
-static void reserve_standard_fds(void)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
-			exit(EXEC_EXIT_FAILED);
-}
-
 int exec_main(int argc, char **argv)
 {
 	struct exec_options options = { 0 };
@@ -175,7 +166,6 @@ int exec_main(int argc, char **argv)
 	int line, status;
 
 	options_parse(&argp, argc, argv, &options);
-	reserve_standard_fds();
 	line = exec_fork_keeper(&why);
 	if (line < 0 || installed_stand_ins(stand_ins, &why) ||
 	    autostart_connect(installed_path(daemon, "bin/gpuplexd"), &client, &why) ||

@@ -65,7 +65,7 @@ bool options_parse_listing(const char *help, int argc, char **argv);
 /** options_reject() - from an argp parser: exit, saying that @arg is not @wanted */
 void options_reject(const struct argp_state *state, const char *arg, const char *wanted);
 
-/** options_seconds() - from an argp parser: a number of seconds, as nanoseconds; or exit */
+/** options_seconds() - from an argp parser: seconds, or a time with a unit, as ns; or exit */
 uint64_t options_seconds(const struct argp_state *state, const char *arg);
 
 /** options_deadline() - likewise the time that is so far off; never, if @arg is NULL */

@@ -3,8 +3,6 @@
 
 #include "module.h"
 
-#define OPTION_JSON 0x100
-
 struct inspection {
 	const char *path;
 	bool json;

@@ -30,9 +30,14 @@ uint64_t options_seconds(const struct argp_state *state, const char *arg)
 {
 	char *end;
 	double seconds = strtod(arg, &end);
+	struct detail why;
+	uint64_t ns;
 
-	if (*end || !(seconds >= 0.001 && seconds <= MAX_SECONDS))
-		options_reject(state, arg, "a number of seconds from 0.001 to 86400");
+	if (*end)
+		seconds = units_parse_time(arg, &ns, &why) ? 0 : (double)ns / NSEC_PER_SEC;
+	if (!(seconds >= 0.001 && seconds <= MAX_SECONDS))
+		options_reject(state, arg,
+			       "a number of seconds or a time such as 5m, from 1ms to 24h");
 	return (uint64_t)(seconds * NSEC_PER_SEC + 0.5);
 }
 

@@ -1,14 +1,21 @@
 // SPDX-License-Identifier: MIT
 /* A command builds JSON, and people get a table drawn from it, so the two cannot disagree. */
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "gpuctl.h"
 
 int ctl_run(int (*command)(int argc, char **argv), int argc, char **argv)
 {
 	int status;
+
+	/* A connection must not take the place of a closed one. Writing to these still fails. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) != fd)
+			return ctl_fail(CTL_EXIT_FAILED, "cannot open /dev/null: %m");
 
 	/* For the width of characters: all text is UTF-8, whatever the user's locale. */
 	setlocale(LC_CTYPE, "C.UTF-8");

@@ -173,7 +173,7 @@ static int read_context(struct trace *trace, uint64_t context)
 						    .cursor = integer_of(trace->cursors, key) };
 		err = request(GPUPLEX_IOC_TRACE, &chunk);
 		/* It has ended since it was listed. */
-		if (err == -ENOENT || err == -ECANCELED)
+		if (err == -ENOENT)
 			return false;
 		if (err)
 			return err;
