@@ -130,7 +130,7 @@ static void account_configure(struct broker *broker, struct account *account, bo
 	policy_apply(account);
 }
 
-struct user *user_get(struct broker *broker, uid_t uid)
+static struct user *user_get(struct broker *broker, uid_t uid)
 {
 	struct user *user = range_owner(range_find(&broker->users, uid), struct user, uid);
 

@@ -161,9 +161,6 @@ struct account *account_get(struct account *account);
 /** account_put() - drop a reference, if @account is not NULL */
 void account_put(struct broker *broker, struct account *account);
 
-/** user_get() - find or make a user's account; NULL if there is no memory */
-struct user *user_get(struct broker *broker, uid_t uid);
-
 /** account_get_named() - find or make that of a cgroup or a context, whose section is @rule */
 struct account *account_get_named(struct broker *broker, const struct rule *rule, const char *name);
 

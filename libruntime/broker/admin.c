@@ -5,6 +5,7 @@
 
 #include "broker/internal.h"
 #include "util/log.h"
+#include "worker/protocol.h"
 
 bool client_is_admin(const struct client *client)
 {

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "broker/internal.h"
+#include "broker/job.h"
 #include "util/os.h"
+#include "worker/protocol.h"
 
 /*
  * A GPU's load is the percentage of its memory that is taken, that of its time, and CLIENT_LOAD

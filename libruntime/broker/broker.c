@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "broker/internal.h"
+#include "broker/job.h"
 #include "util/log.h"
 #include "util/os.h"
 

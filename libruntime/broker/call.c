@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "broker/internal.h"
+#include "broker/spawn.h"
 #include "util/os.h"
 
 /* How long the worker has to say whether a fence passed before the deadline did. */

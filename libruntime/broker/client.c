@@ -6,9 +6,11 @@
 #include <string.h>
 
 #include "broker/internal.h"
+#include "broker/job.h"
 #include "util/log.h"
 #include "util/os.h"
 #include "util/proc.h"
+#include "worker/protocol.h"
 
 static void client_identify(struct client *client, const struct opener *opener)
 {

@@ -9,8 +9,11 @@
 #include <unistd.h>
 
 #include "broker/internal.h"
+#include "broker/job.h"
+#include "broker/spawn.h"
 #include "util/log.h"
 #include "util/os.h"
+#include "worker/protocol.h"
 
 /* How long clients wait to be told how a worker died, when the driver is slow to let it go. */
 #define REAP_PATIENCE (200 * NSEC_PER_MSEC)

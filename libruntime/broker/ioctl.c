@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "broker/internal.h"
+#include "broker/job.h"
 #include "broker/memfd.h"
 
 enum right {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "broker/internal.h"
+#include "broker/job.h"
 #include "util/os.h"
 #include "util/proc.h"
 

@@ -8,6 +8,7 @@
 
 #include "broker/internal.h"
 #include "nvidia/errors.h"
+#include "worker/protocol.h"
 
 struct amount {
 	char text[32];

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "broker/internal.h"
+#include "broker/job.h"
 
 #define FEATURES                                                                    \
 	(GPUPLEX_FEATURE_RING | GPUPLEX_FEATURE_JOB | GPUPLEX_FEATURE_POLICY |      \

@@ -11,6 +11,8 @@
 #include <sys/socket.h>
 
 #include "broker/internal.h"
+#include "broker/nvml.h"
+#include "broker/spawn.h"
 #include "util/log.h"
 #include "util/proc.h"
 

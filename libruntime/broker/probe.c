@@ -9,9 +9,11 @@
 #include <unistd.h>
 
 #include "broker/internal.h"
+#include "broker/spawn.h"
 #include "nvidia/present.h"
 #include "util/log.h"
 #include "util/os.h"
+#include "worker/protocol.h"
 
 /* Return: 0, a negative errno with @why filled in, or 1 if the probe ended without a word. */
 static int read_gpus(struct broker *broker, int sock, struct detail *why)

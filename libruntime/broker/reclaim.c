@@ -5,6 +5,7 @@
  * are tried again.
  */
 #include "broker/internal.h"
+#include "worker/protocol.h"
 
 /* A worker may be stopped, and the driver may be slow to let a dead one go. */
 #define CHORE_PATIENCE NSEC_PER_SEC

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "broker/internal.h"
+#include "broker/job.h"
 
 #define LOOK_EVERY (50 * NSEC_PER_MSEC)
 /* A job whose request stays away for longer is stopped. It keeps its place, but holds nobody up. */

@@ -11,6 +11,7 @@
 #include "broker/internal.h"
 #include "broker/memfd.h"
 #include "util/os.h"
+#include "worker/protocol.h"
 
 /**
  * struct backing - a chunk that has been exported

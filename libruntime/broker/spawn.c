@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* A worker, like the monitor, is this same program run again with an option. */
-#include <signal.h>
-#include <spawn.h>
+#include "broker/spawn.h"
+
 #include <fcntl.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "broker/internal.h"
 #include "util/os.h"
+#include "worker/protocol.h"
 
 /* A worker logs through the broker, so it never blocks on the daemon's output. */
 static int spawn_self(const char *option, int sock, pid_t *pid)
