@@ -19,6 +19,18 @@ typedef int gpuplex_cu_queue_fn(struct gpuplex_stream *stream, const void *data,
 CUresult gpuplex_cu_submit(CUstream stream, gpuplex_cu_queue_fn *queue, const void *data,
 			   size_t size);
 
+/** gpuplex_cu_primary() - open a device's primary context, and hold it open until it is reset */
+CUresult gpuplex_cu_primary(CUcontext *out, CUdevice device);
+
+/**
+ * gpuplex_cu_enter() - see that the calling thread has a context, as NVIDIA's runtime does
+ * @device: whose primary context a thread with none gets
+ *
+ * A primary context that is current is held as by gpuplex_cu_primary(), whoever opened it, and so
+ * is opened again after a reset.
+ */
+CUresult gpuplex_cu_enter(CUdevice device);
+
 /**
  * gpuplex_cu_client() - the gpuplex client behind the current context
  * @client: valid until that context is destroyed or reset

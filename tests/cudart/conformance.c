@@ -155,6 +155,25 @@ TEST_BOTH(variables_are_reached_by_their_shadows_and_a_reset_restores_them)
 	ck_assert_uint_eq(run_count(2), 103);
 }
 
+TEST(the_runtime_keeps_and_reopens_a_primary_context_that_the_driver_opened)
+{
+	CUcontext primary;
+	uint32_t *device;
+
+	begin(false);
+	OK(cuInit, 0);
+	OK(cuDevicePrimaryCtxRetain, &primary, 0);
+	OK(cuCtxSetCurrent, primary);
+	device = zeroed(BYTES);
+	OK(cuDevicePrimaryCtxRelease_v2, 0);
+	assert_mixed(device, 0, 0);
+	OK(cudaDeviceReset);
+	assert_mixed(zeroed(BYTES), 0, 0);
+	OK(cuDevicePrimaryCtxReset_v2, 0);
+	GIVES(CUDA_ERROR_INVALID_CONTEXT, cuDevicePrimaryCtxRelease_v2, 0);
+	assert_mixed(zeroed(BYTES), 0, 0);
+}
+
 static void *fail_elsewhere(void *unused)
 {
 	GIVES(101, cudaSetDevice, 63);

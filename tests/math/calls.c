@@ -28,6 +28,21 @@ TEST(calls_run_in_order_with_copies_and_take_their_scalars_at_once)
 	OK(cublasDestroy_v2, handle);
 }
 
+TEST(a_new_handle_works_after_a_reset_of_the_device)
+{
+	float *a, *c;
+
+	rig_start(any_daemon());
+	OK(cublasDestroy_v2, handle);
+	OK(cuDevicePrimaryCtxReset_v2, 0);
+	OK(cublasCreate_v2, &handle);
+	a = DEVICE_FLOATS(1, 2, 3, 4);
+	c = DEVICE_FLOATS(0, 0, 0, 0);
+	ck_assert_uint_eq(multiply(a, a, &zero, c), 0);
+	EXPECT_FLOATS(c, 7, 10, 15, 22);
+	OK(cublasDestroy_v2, handle);
+}
+
 TEST(a_result_goes_where_the_pointer_mode_says)
 {
 	float *x, *on_device, on_host = 0;

@@ -58,8 +58,7 @@ static CUresult channel_create(struct context *context, struct channel **out)
 
 static CUresult channel_find_idle(struct context *context, struct channel **out)
 {
-	for_each_channel(channel, context)
-	{
+	for_each_channel(channel, context) {
 		if (!channel->lent && point_passed(channel_end(channel))) {
 			*out = channel;
 			return CUDA_SUCCESS;
@@ -156,8 +155,9 @@ CUresult channel_order(struct channel *channel)
 		return CUDA_SUCCESS;
 	if (channel != legacy)
 		return channel_follow(channel, legacy, &channel->legacy_seen);
-	for_each_channel(other, channel->context) if (other != legacy && other->blocking && !result)
-		result = channel_follow(legacy, other, &other->seen_by_legacy);
+	for_each_channel(other, channel->context)
+		if (other != legacy && other->blocking && !result)
+			result = channel_follow(legacy, other, &other->seen_by_legacy);
 	return result;
 }
 
@@ -178,8 +178,9 @@ CUresult channels_wait(struct context *context, bool only_blocking, uint64_t dea
 {
 	CUresult result = CUDA_SUCCESS;
 
-	for_each_channel(channel, context) if (!result && (channel->blocking || !only_blocking))
-		result = channel_wait(channel, deadline);
+	for_each_channel(channel, context)
+		if (!result && (channel->blocking || !only_blocking))
+			result = channel_wait(channel, deadline);
 	return result;
 }
 
@@ -297,7 +298,9 @@ void channels_release(struct context *context)
 {
 	struct channel *channel;
 
-	for_each_channel(each, context) if (each->caller) caller_stop(each->caller);
+	for_each_channel(each, context)
+		if (each->caller)
+			caller_stop(each->caller);
 	while ((channel = context->channels)) {
 		context->channels = channel->older;
 		free(channel);

@@ -39,7 +39,8 @@ static void thread_end(void *unused)
 {
 	if (!driver_check()) {
 		pthread_mutex_lock(&contexts_lock);
-		for_each_context(context) stream_leave_thread(context);
+		for_each_context(context)
+			stream_leave_thread(context);
 		pthread_mutex_unlock(&contexts_lock);
 	}
 	free(this_thread.below);
@@ -189,7 +190,7 @@ static CUresult primary_lock(CUdevice ordinal, struct device **out)
 	return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice ordinal)
+static CUresult primary_open(CUcontext *out, CUdevice ordinal, bool hold)
 {
 	struct device *device;
 	CUresult result = out ? primary_lock(ordinal, &device) : CUDA_ERROR_INVALID_VALUE;
@@ -198,11 +199,41 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice ordinal)
 		return result;
 	result = context_open(device->primary);
 	if (!result) {
-		device->primary_users++;
+		device->primary_users += !hold || !atomic_exchange(&device->primary_held, true);
 		*out = (CUcontext)device->primary;
 	}
 	pthread_mutex_unlock(&contexts_lock);
 	return result;
+}
+
+static void primary_close(struct device *device)
+{
+	if (atomic_exchange(&device->primary_held, false) && device->primary_users)
+		device->primary_users--;
+	context_close(device->primary);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice ordinal)
+{
+	return primary_open(out, ordinal, false);
+}
+
+CUresult gpuplex_cu_primary(CUcontext *out, CUdevice ordinal)
+{
+	return primary_open(out, ordinal, true);
+}
+
+CUresult gpuplex_cu_enter(CUdevice ordinal)
+{
+	const struct context *context = this_thread.current;
+	CUcontext primary;
+
+	if (likely(context) &&
+	    (context->device->primary_held || context != context->device->primary))
+		return driver_check();
+	if (context)
+		ordinal = context->device->ordinal;
+	return cuInit(0) ?: gpuplex_cu_primary(&primary, ordinal) ?: cuCtxSetCurrent(primary);
 }
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice ordinal)
@@ -215,7 +246,7 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice ordinal)
 	if (!device->primary_users)
 		result = CUDA_ERROR_INVALID_CONTEXT;
 	else if (!--device->primary_users)
-		context_close(device->primary);
+		primary_close(device);
 	pthread_mutex_unlock(&contexts_lock);
 	return result;
 }
@@ -227,7 +258,7 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice ordinal)
 
 	if (result)
 		return result;
-	context_close(device->primary);
+	primary_close(device);
 	device->primary->flags = 0;
 	pthread_mutex_unlock(&contexts_lock);
 	return CUDA_SUCCESS;

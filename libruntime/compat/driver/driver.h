@@ -111,14 +111,16 @@ CUresult result_of_wait(struct context *context, int ret);
  * @gpu: its properties, as the program is to see them
  * @primary: its primary context, open or not
  * @primary_users: retains less releases
+ * @primary_held: one of those is gpuplex_cu_primary()'s; @primary is then open
  * @default_pool: for stream-ordered memory; NULL until it is needed
  * @pool: the one to use in its place, or NULL
  */
 struct device {
 	CUdevice ordinal;
 	struct gpuplex_ioc_gpu gpu;
-	struct context *primary;
+	struct context *_Atomic primary;
 	unsigned int primary_users;
+	atomic_bool primary_held;
 	struct pool *default_pool;
 	struct pool *pool;
 };

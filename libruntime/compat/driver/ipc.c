@@ -84,9 +84,9 @@ CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *out, CUipcMemHandle handle, unsigned
 	if (result || !out || (flags & ~CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS))
 		return result ?: CUDA_ERROR_INVALID_VALUE;
 	memcpy(&ticket, handle.reserved, sizeof(ticket));
-	for_each_context(own) if (!own->error &&
-				  gpuplex_attachment(own->client)->client ==
-					  ticket.exporter) return CUDA_ERROR_INVALID_CONTEXT;
+	for_each_context(own)
+		if (!own->error && gpuplex_attachment(own->client)->client == ticket.exporter)
+			return CUDA_ERROR_INVALID_CONTEXT;
 	pthread_mutex_lock(&imports_lock);
 	import = object_find(context, &import_type, has_token, &ticket.token);
 	if (!import)

@@ -54,8 +54,7 @@ static void library_release(void *object)
 {
 	struct library *library = object;
 
-	for_each_context(context)
-	{
+	for_each_context(context) {
 		struct module *module = object_find(context, &module_type, is_load_of, library);
 
 		if (module)
@@ -102,8 +101,7 @@ static CUresult context_on(CUdevice ordinal, struct context **out)
 
 	if (!context_current(out) && (ordinal < 0 || (*out)->device->ordinal == ordinal))
 		return CUDA_SUCCESS;
-	return cuDevicePrimaryCtxRetain(&primary, ordinal < 0 ? 0 : ordinal)
-		       ?: context_get(primary, out);
+	return gpuplex_cu_primary(&primary, ordinal < 0 ? 0 : ordinal) ?: context_get(primary, out);
 }
 
 static CUresult library_module(struct library *library, struct context *context,
@@ -396,8 +394,7 @@ CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkerne
 	device = function->object.context->device;
 	pthread_mutex_lock(&modules_lock);
 	result = kernel_remember(kernel, (struct setting){ NULL, device, attribute, value });
-	for_each_context(context)
-	{
+	for_each_context(context) {
 		struct module *module =
 			object_find(context, &module_type, is_load_of, kernel->library);
 

@@ -48,9 +48,10 @@ bool region_find(struct context *first, uint64_t address, struct region *out)
 {
 	if (first && region_find_in(first, address, out))
 		return true;
-	for_each_context(context) if (context != first &&
-				      context->error != CUDA_ERROR_CONTEXT_IS_DESTROYED &&
-				      region_find_in(context, address, out)) return true;
+	for_each_context(context)
+		if (context != first && context->error != CUDA_ERROR_CONTEXT_IS_DESTROYED &&
+		    region_find_in(context, address, out))
+			return true;
 	return false;
 }
 

@@ -25,8 +25,11 @@ cublasStatus_t math_property(libraryPropertyType type, int *value);
 
 #define MATH_API_VERSION (MATH_API_MAJOR * 10000 + MATH_API_MINOR * 100)
 
-/** math_enter() - see that the calling thread has a context */
-CUresult math_enter(void);
+/** math_enter() - see that the calling thread has a context; NVIDIA's libraries use the runtime */
+static inline CUresult math_enter(void)
+{
+	return gpuplex_cu_enter(0);
+}
 
 /** math_open() - have the worker of the current context load NVIDIA's libraries */
 cublasStatus_t math_open(void);

@@ -81,23 +81,9 @@ cublasStatus_t math_property(libraryPropertyType type, int *value)
 	return CUBLAS_STATUS_SUCCESS;
 }
 
-/* NVIDIA's libraries are built on its runtime, which gives a thread with no context device 0's. */
 static CUresult current_client(struct gpuplex **client, uint64_t *id)
 {
-	CUresult result = gpuplex_cu_client(client, id);
-	CUcontext context = NULL;
-
-	if (likely(result != CUDA_ERROR_NOT_INITIALIZED && result != CUDA_ERROR_INVALID_CONTEXT))
-		return result;
-	return cuInit(0) ?: cuDevicePrimaryCtxRetain(&context, 0) ?: cuCtxSetCurrent(context) ?:
-		       gpuplex_cu_client(client, id);
-}
-
-CUresult math_enter(void)
-{
-	struct gpuplex *client;
-
-	return current_client(&client, NULL);
+	return math_enter() ?: gpuplex_cu_client(client, id);
 }
 
 static cublasStatus_t ask(struct gpuplex *client, struct gpuplex_ioc_library *ioc)

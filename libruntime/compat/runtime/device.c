@@ -1,91 +1,28 @@
 // SPDX-License-Identifier: MIT
 /* Devices, and the primary context that the runtime enters on a program's behalf. */
-#include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 
+#include "compat/extension.h"
 #include "compat/runtime/runtime.h"
-
-#define MAX_DEVICES 64
 
 #define DEVICE_MAP_HOST 0x08
 #define INIT_FLAGS_ARE_VALID 0x01
 
-/* Guards @primaries. A reset keeps the handle, which other threads may still have current. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct {
-	CUcontext context;
-	bool retained;
-} primaries[MAX_DEVICES];
-static atomic_uint reset_count;
-
 static _Thread_local int thread_device;
-
-CUresult rt_init(void)
-{
-	return cuInit(0);
-}
-
-static CUresult check_device(int device)
-{
-	CUdevice handle;
-
-	return device < MAX_DEVICES ? cuDeviceGet(&handle, device) : CUDA_ERROR_INVALID_DEVICE;
-}
-
-static CUresult retain(int device, CUcontext *context)
-{
-	CUresult result = check_device(device);
-
-	if (result)
-		return result;
-	pthread_mutex_lock(&lock);
-	if (!primaries[device].retained) {
-		bool was_reset = primaries[device].context;
-
-		result = cuDevicePrimaryCtxRetain(&primaries[device].context, device);
-		primaries[device].retained = !result;
-		reset_count -= was_reset && !result;
-	}
-	*context = primaries[device].context;
-	pthread_mutex_unlock(&lock);
-	return result;
-}
 
 static CUresult set_device(int device)
 {
 	CUcontext context;
-	CUresult result = retain(device, &context) ?: cuCtxSetCurrent(context);
+	CUresult result = gpuplex_cu_primary(&context, device) ?: cuCtxSetCurrent(context);
 
 	if (!result)
 		thread_device = device;
 	return result;
 }
 
-/* Return: the device whose primary context this is, if that has been reset; otherwise -1. */
-static int reset_device_of(CUcontext context)
-{
-	int found = -1;
-
-	if (likely(!reset_count))
-		return found;
-	pthread_mutex_lock(&lock);
-	for (int device = 0; device < MAX_DEVICES; device++)
-		if (primaries[device].context == context && !primaries[device].retained)
-			found = device;
-	pthread_mutex_unlock(&lock);
-	return found;
-}
-
 CUresult rt_enter(void)
 {
-	CUcontext context;
-	int device;
-
-	if (cuCtxGetCurrent(&context) || !context)
-		return rt_init() ?: set_device(thread_device);
-	device = reset_device_of(context);
-	return device < 0 ? CUDA_SUCCESS : set_device(device);
+	return gpuplex_cu_enter(thread_device);
 }
 
 static CUresult get_device(int *device)
@@ -100,18 +37,9 @@ static CUresult get_device(int *device)
 
 static CUresult reset_device(void)
 {
-	CUresult result = CUDA_SUCCESS;
-	int device;
-
-	get_device(&device);
-	pthread_mutex_lock(&lock);
-	if (primaries[device].retained) {
-		result = cuDevicePrimaryCtxRelease_v2(device);
-		primaries[device].retained = false;
-		reset_count++;
-	}
-	pthread_mutex_unlock(&lock);
-	return result ?: cuDevicePrimaryCtxReset_v2(device);
+	/* From here on the context cannot say which device this thread is on. */
+	get_device(&thread_device);
+	return cuDevicePrimaryCtxReset_v2(thread_device);
 }
 
 /* Host memory is always mapped, so the runtime takes that flag and reports it. */
@@ -144,7 +72,8 @@ static CUresult init_device(int device, unsigned int device_flags, unsigned int 
 
 	if (flags & ~INIT_FLAGS_ARE_VALID)
 		return CUDA_ERROR_INVALID_VALUE;
-	return (flags ? set_flags(device, device_flags) : CUDA_SUCCESS) ?: retain(device, &context);
+	return (flags ? set_flags(device, device_flags) : CUDA_SUCCESS)
+		       ?: gpuplex_cu_primary(&context, device);
 }
 
 static int attribute(int device, CUdevice_attribute which)
@@ -157,7 +86,8 @@ static int attribute(int device, CUdevice_attribute which)
 
 static CUresult get_properties(struct rt_properties *properties, int device)
 {
-	CUresult result = properties ? check_device(device) : CUDA_ERROR_INVALID_VALUE;
+	CUdevice handle;
+	CUresult result = properties ? cuDeviceGet(&handle, device) : CUDA_ERROR_INVALID_VALUE;
 
 	if (result)
 		return result;
@@ -199,21 +129,21 @@ static CUresult enable_peer(int device, unsigned int flags)
 {
 	CUcontext peer;
 
-	return retain(device, &peer) ?: cuCtxEnablePeerAccess(peer, flags);
+	return gpuplex_cu_primary(&peer, device) ?: cuCtxEnablePeerAccess(peer, flags);
 }
 
 static CUresult disable_peer(int device)
 {
 	CUcontext peer;
 
-	return retain(device, &peer) ?: cuCtxDisablePeerAccess(peer);
+	return gpuplex_cu_primary(&peer, device) ?: cuCtxDisablePeerAccess(peer);
 }
 
 RT_EXPORT(CUresult, cudaGetDeviceCount, (int *count))
 {
 	if (count)
 		*count = 0;
-	return rt_note(rt_init() ?: cuDeviceGetCount(count));
+	return rt_note(cuInit(0) ?: cuDeviceGetCount(count));
 }
 
 RT_EXPORT(CUresult, cudaRuntimeGetVersion, (int *version))

@@ -24,7 +24,7 @@
 	struct rt_semicolon
 
 /* Each defines a call that yields @result. This kind needs no context; all the others do. */
-#define RT_QUERY(name, params, result) RT_DEFINE(name, params, rt_init(), false, result)
+#define RT_QUERY(name, params, result) RT_DEFINE(name, params, cuInit(0), false, result)
 #define RT_CALL(name, params, result) RT_DEFINE(name, params, rt_enter(), false, result)
 
 /* These also define the twin for programs built with a default stream for each thread. */
@@ -65,9 +65,6 @@ CUresult rt_note(CUresult result);
 #define rt_unsupported(what) (say_unsupported_once(what), (CUresult)CUDA_ERROR_NOT_SUPPORTED)
 
 /* device.c */
-
-/** rt_init() - start the driver */
-CUresult rt_init(void);
 
 /** rt_enter() - make sure that the thread has a context: its device's primary one by default */
 CUresult rt_enter(void);
