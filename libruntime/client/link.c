@@ -381,13 +381,6 @@ static int device_open(const char *path, struct detail *why)
 	return fd < 0 ? open_fail(why, errno) : fd;
 }
 
-static void link_init(struct link *link, int fd, bool is_socket)
-{
-	*link = (struct link){ .fd = fd, .is_socket = is_socket, .poll_fd = -1 };
-	pthread_mutex_init(&link->lock, NULL);
-	list_init(&link->channels);
-}
-
 int link_open(struct link *link, const char *path, struct detail *why)
 {
 	struct stat st;
@@ -398,18 +391,10 @@ int link_open(struct link *link, const char *path, struct detail *why)
 		detail_prefix(why, "%s", path);
 		return fd;
 	}
-	link_init(link, fd, is_socket);
+	*link = (struct link){ .fd = fd, .is_socket = is_socket, .poll_fd = -1 };
+	pthread_mutex_init(&link->lock, NULL);
+	list_init(&link->channels);
 	return 0;
-}
-
-void link_adopt(struct link *link, int fd)
-{
-	socklen_t size = sizeof(int);
-	int type;
-
-	link_init(link, fd, !getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size));
-	/* Replies on the socket itself could go to the holder of the other copy. */
-	link->fd_busy = true;
 }
 
 void link_close(struct link *link)

@@ -13,7 +13,7 @@
  * @fd: the open file; the client lives as long as any copy of it
  * @is_socket: requests are messages
  * @lock: guards the rest
- * @fd_busy: a thread awaits its reply on @fd, or another process may
+ * @fd_busy: a thread awaits its reply on @fd
  * @channels: further sockets to the same client, for other threads
  * @poll_fd: what the daemon gave for polling a socket, or -1
  */
@@ -28,9 +28,6 @@ struct link {
 
 /** link_open() - open the node at @path, close-on-exec; -ENODEV if no daemon is there */
 int link_open(struct link *link, const char *path, struct detail *why);
-
-/** link_adopt() - take over @fd, a copy of an open link's descriptor */
-void link_adopt(struct link *link, int fd);
 
 /** link_close() - close every descriptor of @link; safe in a forked child */
 void link_close(struct link *link);

@@ -38,7 +38,4 @@ CUresult gpuplex_cu_enter(CUdevice device);
  */
 CUresult gpuplex_cu_client(struct gpuplex **client, uint64_t *id);
 
-/** gpuplex_cu_say() - write "gpuplex: " and one line to stderr */
-__attribute__((format(printf, 1, 2))) void gpuplex_cu_say(const char *fmt, ...);
-
 #endif

@@ -6,10 +6,9 @@
 #include <stdlib.h>
 
 #include "math/engine.h"
+#include "nvidia/driver.h"
 #include "util/os.h"
 
-/* Exported by our libcuda.so.1. dlsym() finds it through any stand-in, since each needs that. */
-#define STAND_IN_MARK "gpuplex_stand_in"
 #define TOOLKIT_FOLDER "/usr/local/cuda/lib64"
 
 /* Each comes after those that it needs, so that all are from the one folder. */
@@ -35,6 +34,7 @@ static int open_library(const char *folder, const char *soname, void **out, stru
 	*out = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	if (!*out)
 		return detail_fail(why, EOPNOTSUPP, "%s", dlerror());
+	/* Our stand-ins need our libcuda.so.1, so dlsym() finds its mark through them. */
 	if (!dlsym(*out, STAND_IN_MARK))
 		return 0;
 	dlclose(*out);

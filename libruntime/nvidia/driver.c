@@ -3,9 +3,6 @@
 
 #include <dlfcn.h>
 
-/* Exported by the libcuda.so.1 that forwards to a gpuplex daemon, and by no real one. */
-#define STAND_IN_MARK "gpuplex_stand_in"
-
 struct cuda_driver cu;
 static void *library;
 

@@ -6,6 +6,9 @@
 #include "nvidia/result.h"
 #include "nvidia/types.h"
 
+/* Exported by the libcuda.so.1 that forwards to a gpuplex daemon, and by no real one. */
+#define STAND_IN_MARK "gpuplex_stand_in"
+
 /* X(exported symbol, parameters); each returns a CUresult. All are in CUDA 12.4 and later. */
 /* clang-format off */
 #define CUDA_FUNCTIONS(X) \

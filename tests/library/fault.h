@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the library asks of libc and of the daemon passes through fault.c; see mk/library.mk. */
+/* What the library asks of libc and of the daemon passes through fault.c; see mk/tests.mk. */
 #ifndef TESTS_LIBRARY_FAULT_H
 #define TESTS_LIBRARY_FAULT_H
 

@@ -19,8 +19,6 @@ void say(const char *fmt, ...)
 	fprintf(stderr, "gpuplex: %s\n", line);
 }
 
-__typeof__(say) gpuplex_cu_say __attribute__((alias("say")));
-
 void say_unsupported(atomic_bool *said, const char *what)
 {
 	if (!atomic_exchange(said, true))

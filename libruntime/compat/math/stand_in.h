@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+#include "compat/extension.h"
 #include "compat/math/absent.h"
 #include "math/table/call.h"
 #include "util/list.h"

@@ -26,7 +26,7 @@ cublasStatus_t math_explain(const struct gpuplex_ioc_error *why)
 	static _Thread_local char last[128];
 
 	if (strncmp(last, why->message, sizeof(last)))
-		gpuplex_cu_say("%s", why->message);
+		say("%s", why->message);
 	memcpy(last, why->message, sizeof(last));
 
 	switch (why->error) {
