@@ -52,7 +52,7 @@ struct sim_region sim_find_region(const struct sim_warp *warp, const struct sim_
 }
 
 static void report(struct sim_warp *warp, const struct sim_insn *insn, unsigned int lane,
-		   const struct sim_request *request, enum sim_result result, const char *kind)
+		   const struct sim_request *request, CUresult result, const char *kind)
 {
 	enum ptx_space space = real_space(request->space, request->address);
 	uint64_t address = request->address;
@@ -94,17 +94,18 @@ void *sim_reach(struct sim_warp *warp, const struct sim_insn *insn, unsigned int
 	uint64_t offset = request->address - region.start + (uint64_t)lane * region.stride;
 
 	if (unlikely(request->address & (request->size - 1))) {
-		report(warp, insn, lane, request, SIM_MISALIGNED_ADDRESS, "misaligned");
+		report(warp, insn, lane, request, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned");
 		return NULL;
 	}
 	if (unlikely(!holds(&region, request->address, request->size) ||
 		     (request->flags & SIM_WRITE && !region.writable))) {
-		report(warp, insn, lane, request, SIM_ILLEGAL_ADDRESS, "illegal");
+		report(warp, insn, lane, request, CUDA_ERROR_ILLEGAL_ADDRESS, "illegal");
 		return NULL;
 	}
 	if (unlikely(region.written)) {
 		if (!check_written(region.written + offset, request)) {
-			report(warp, insn, lane, request, SIM_ILLEGAL_ADDRESS, "uninitialized");
+			report(warp, insn, lane, request, CUDA_ERROR_ILLEGAL_ADDRESS,
+			       "uninitialized");
 			return NULL;
 		}
 		if (region.host == warp->block->shared.host &&

@@ -43,7 +43,7 @@ static struct mbarrier *reach_mbarrier(SIM_HANDLER_ARGS, uint32_t row, unsigned 
 
 	if (sim_window_of(request.address) == PTX_SPACE_SHARED)
 		return sim_reach(sim_warp_of(regs), insn, lane, &request);
-	sim_fault(regs, insn, lane, SIM_INVALID_ADDRESS_SPACE,
+	sim_fault(regs, insn, lane, CUDA_ERROR_INVALID_ADDRESS_SPACE,
 		  "an mbarrier is not in shared memory");
 	return NULL;
 }
@@ -88,7 +88,7 @@ SIM_HANDLER(mbarrier_update)
 		if (!mbarrier)
 			return;
 		if (count > mbarrier->pending) {
-			sim_fault(regs, insn, lane, SIM_LAUNCH_FAILED,
+			sim_fault(regs, insn, lane, CUDA_ERROR_LAUNCH_FAILED,
 				  "%u arrivals at an mbarrier that waits for %u", count,
 				  (unsigned int)mbarrier->pending);
 			return;

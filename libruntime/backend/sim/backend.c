@@ -103,7 +103,7 @@ static int sim_launch(struct backend_queue *queue, const struct backend_launch *
 	int err;
 
 	if (cmd->cluster[0] > 1 || cmd->cluster[1] > 1 || cmd->cluster[2] > 1)
-		return sim_fail(why, SIM_NOT_SUPPORTED,
+		return sim_fail(why, CUDA_ERROR_NOT_SUPPORTED,
 				"the simulator has no clusters of several blocks");
 	op = sim_op_create(SIM_OP_LAUNCH, space, 0, NULL);
 	if (!op)

@@ -128,7 +128,7 @@ SIM_HANDLER(reach_barrier)
 	unsigned int lane = __builtin_ctz(mask);
 
 	if (id[lane] >= SIM_BARRIERS) {
-		sim_fault(regs, insn, lane, SIM_ILLEGAL_INSTRUCTION,
+		sim_fault(regs, insn, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION,
 			  "there is no barrier %u; the last is %u", id[lane], SIM_BARRIERS - 1);
 		return;
 	}
@@ -224,6 +224,6 @@ void sim_report_deadlock(struct sim_block *block)
 		}
 	}
 	describe_wait(first, first->paths, wait, sizeof(wait));
-	sim_fault(&first->regs, insn, __builtin_ctz(first->paths->lanes), SIM_LAUNCH_FAILED,
+	sim_fault(&first->regs, insn, __builtin_ctz(first->paths->lanes), CUDA_ERROR_LAUNCH_FAILED,
 		  "deadlock: the thread %s%s", wait, others);
 }

@@ -122,7 +122,7 @@ static bool start_warp(struct sim_warp *warp)
 	else
 		frame = sim_frame_create(func);
 	if (!frame) {
-		sim_fault(&warp->regs, func->code, 0, SIM_OUT_OF_MEMORY,
+		sim_fault(&warp->regs, func->code, 0, CUDA_ERROR_OUT_OF_MEMORY,
 			  "the simulator has no host memory for the registers");
 		return false;
 	}

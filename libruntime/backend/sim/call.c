@@ -63,7 +63,7 @@ static void enter(struct sim_warp *warp, const struct sim_insn *insn, uint32_t m
 	struct sim_path *path;
 
 	if (!frame) {
-		sim_fault(&warp->regs, insn, __builtin_ctz(mask), SIM_OUT_OF_MEMORY,
+		sim_fault(&warp->regs, insn, __builtin_ctz(mask), CUDA_ERROR_OUT_OF_MEMORY,
 			  "the simulator has no host memory for the call");
 		return;
 	}
@@ -171,7 +171,7 @@ SIM_HANDLER(call_pointer)
 		if (callee && is_callable(callee))
 			call_func(warp, insn, same, callee);
 		else
-			sim_fault(regs, insn, lane, SIM_INVALID_PC,
+			sim_fault(regs, insn, lane, CUDA_ERROR_INVALID_PC,
 				  "call of 0x%" PRIx64 ", which is not a function of this module",
 				  pointer[lane]);
 		mask &= ~same;
@@ -204,7 +204,7 @@ SIM_HANDLER(stack_restore)
 	for_each_lane(lane, mask) {
 		if (top[lane] < frame->local + frame->func->local_size ||
 		    top[lane] > warp->stack_top[lane]) {
-			sim_fault(regs, insn, lane, SIM_STACK_ERROR,
+			sim_fault(regs, insn, lane, CUDA_ERROR_HARDWARE_STACK_ERROR,
 				  "stackrestore of 0x%" PRIx64
 				  ", which stacksave did not give in this call",
 				  top[lane]);

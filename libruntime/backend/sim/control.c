@@ -9,15 +9,16 @@
 
 SIM_HANDLER(refused)
 {
-	sim_fault(regs, insn, __builtin_ctz(mask), SIM_INVALID_PTX, "%s", (const char *)insn->data);
+	sim_fault(regs, insn, __builtin_ctz(mask), CUDA_ERROR_INVALID_PTX, "%s",
+		  (const char *)insn->data);
 }
 
 const struct sim_handler *const sim_refused = &refused;
 
 SIM_HANDLER(trap)
 {
-	sim_fault(regs, insn, __builtin_ctz(mask), SIM_LAUNCH_FAILED, "the thread executed %s",
-		  (const char *)insn->data);
+	sim_fault(regs, insn, __builtin_ctz(mask), CUDA_ERROR_LAUNCH_FAILED,
+		  "the thread executed %s", (const char *)insn->data);
 }
 
 SIM_HANDLER(exit_threads)
@@ -46,7 +47,7 @@ SIM_HANDLER(branch_indexed)
 		uint32_t same = mask & SIM_TEST(i, index[i] == index[lane]);
 
 		if (index[lane] >= targets->count) {
-			sim_fault(regs, insn, lane, SIM_INVALID_PC,
+			sim_fault(regs, insn, lane, CUDA_ERROR_INVALID_PC,
 				  "brx.idx has the index %u, and only %u targets", index[lane],
 				  targets->count);
 			return;

@@ -17,6 +17,7 @@
 #define SIM_DECODE_H
 
 #include "backend/sim/insn.h"
+#include "nvidia/errors.h"
 #include "ptx/ptx.h"
 
 struct sim_decoder;
@@ -116,28 +117,8 @@ uint32_t sim_address(struct sim_decoder *dec, const struct ptx_operand *operand,
 void *sim_access(struct sim_regs *regs, const struct sim_insn *insn, unsigned int lane,
 		 uint64_t address, unsigned int size, bool write);
 
-/* The CUresults that the simulator gives. */
-enum sim_result {
-	SIM_INVALID_VALUE = 1,
-	SIM_OUT_OF_MEMORY = 2,
-	SIM_NO_BINARY = 209,
-	SIM_INVALID_PTX = 218,
-	SIM_NOT_FOUND = 500,
-	SIM_ILLEGAL_ADDRESS = 700,
-	SIM_OUT_OF_RESOURCES = 701,
-	SIM_ASSERT = 710,
-	SIM_STACK_ERROR = 714,
-	SIM_ILLEGAL_INSTRUCTION = 715,
-	SIM_MISALIGNED_ADDRESS = 716,
-	SIM_INVALID_ADDRESS_SPACE = 717,
-	SIM_INVALID_PC = 718,
-	SIM_LAUNCH_FAILED = 719,
-	SIM_COOPERATIVE_TOO_LARGE = 720,
-	SIM_NOT_SUPPORTED = 801,
-};
-
 /** sim_fault() - end the kernel; its name, the line, the block and the thread are added */
 void sim_fault(struct sim_regs *regs, const struct sim_insn *insn, unsigned int lane,
-	       enum sim_result result, const char *fmt, ...) PRINTF_LIKE(5, 6);
+	       CUresult result, const char *fmt, ...) PRINTF_LIKE(5, 6);
 
 #endif

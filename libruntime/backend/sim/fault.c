@@ -16,7 +16,7 @@ void sim_describe_line(const struct sim_warp *warp, const struct sim_insn *insn,
 }
 
 void sim_fault(struct sim_regs *regs, const struct sim_insn *insn, unsigned int lane,
-	       enum sim_result result, const char *fmt, ...)
+	       CUresult result, const char *fmt, ...)
 {
 	struct sim_warp *warp = sim_warp_of(regs);
 	struct sim_block *block = warp->block;

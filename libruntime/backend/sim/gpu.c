@@ -107,7 +107,7 @@ int sim_gpu_describe(const struct sim_config *config, uint32_t index, struct gpu
 			sm = &architectures[i];
 	if (!sm)
 		return sim_fail(
-			why, SIM_INVALID_VALUE,
+			why, CUDA_ERROR_INVALID_VALUE,
 			"the simulator has no arch %" PRIu64
 			"; it has 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89 and 90",
 			config->arch);
@@ -154,7 +154,7 @@ int sim_gpu_charge(struct sim_gpu *gpu, uint64_t size, struct detail *why)
 
 	do {
 		if (size > gpu->props.memory - mapped)
-			return sim_fail(why, SIM_OUT_OF_MEMORY,
+			return sim_fail(why, CUDA_ERROR_OUT_OF_MEMORY,
 					"%" PRIu64
 					" bytes are wanted, and the simulated GPU has %" PRIu64
 					" of its %" PRIu64 " free",
@@ -164,7 +164,7 @@ int sim_gpu_charge(struct sim_gpu *gpu, uint64_t size, struct detail *why)
 	return 0;
 }
 
-void sim_explain(struct detail *why, enum sim_result result, const char *fmt, ...)
+void sim_explain(struct detail *why, CUresult result, const char *fmt, ...)
 {
 	va_list args;
 

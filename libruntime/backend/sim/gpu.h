@@ -72,12 +72,12 @@ uint32_t sim_gpu_occupancy(const struct sim_gpu *gpu, uint32_t threads, uint64_t
 int sim_gpu_charge(struct sim_gpu *gpu, uint64_t size, struct detail *why);
 
 /** sim_explain() - fill in @why with @result, its errno and a sentence */
-void sim_explain(struct detail *why, enum sim_result result, const char *fmt, ...)
-	PRINTF_LIKE(3, 4);
+void sim_explain(struct detail *why, CUresult result, const char *fmt, ...) PRINTF_LIKE(3, 4);
 
 /** sim_fail() - sim_explain(), yielding the negative errno */
 #define sim_fail(why, result, ...) (sim_explain(why, result, __VA_ARGS__), detail_errno(why))
-#define sim_no_memory(why) sim_fail(why, SIM_OUT_OF_MEMORY, "the simulator is out of host memory")
+#define sim_no_memory(why) \
+	sim_fail(why, CUDA_ERROR_OUT_OF_MEMORY, "the simulator is out of host memory")
 
 /** sim_alloc_rows() - zeroed memory that is aligned for rows, for free(); or NULL */
 void *sim_alloc_rows(size_t size);

@@ -21,19 +21,19 @@ static int check_shape(const struct sim_grid *grid, struct detail *why)
 	const uint32_t *required = ptx->reqntid, *cluster = ptx->reqnctapercluster;
 
 	if (kernel->refusal)
-		return sim_fail(why, SIM_INVALID_PTX, "kernel %.300s: %s", ptx->name,
+		return sim_fail(why, CUDA_ERROR_INVALID_PTX, "kernel %.300s: %s", ptx->name,
 				kernel->refusal);
 	if (cluster[0] > 1 || cluster[1] > 1 || cluster[2] > 1)
 		return sim_fail(
-			why, SIM_INVALID_PTX,
+			why, CUDA_ERROR_INVALID_PTX,
 			"kernel %.300s: line %u: the simulator has no clusters of several blocks",
 			ptx->name, ptx->line);
 	if (required[0] && memcmp(required, grid->shape.block, sizeof(ptx->reqntid)))
-		return sim_fail(why, SIM_INVALID_VALUE,
+		return sim_fail(why, CUDA_ERROR_INVALID_VALUE,
 				"kernel %.300s requires blocks of (%u,%u,%u) threads", ptx->name,
 				required[0], required[1], required[2]);
 	if (grid->shape.cooperative && grid->blocks > grid->max_resident)
-		return sim_fail(why, SIM_COOPERATIVE_TOO_LARGE,
+		return sim_fail(why, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
 				"a cooperative launch of %.300s has %" PRIu64
 				" blocks, and only %u fit on the GPU at once",
 				ptx->name, grid->blocks, grid->max_resident);
@@ -67,7 +67,7 @@ static int add_workspace(struct sim_grid *grid, struct detail *why)
 {
 	grid->workspace = sim_heap_alloc(grid->space, WORKSPACE_SIZE);
 	if (!grid->workspace)
-		return sim_fail(why, SIM_OUT_OF_MEMORY,
+		return sim_fail(why, CUDA_ERROR_OUT_OF_MEMORY,
 				"the device heap has no room for a cooperative launch's barrier");
 	*(uint32_t *)u64_to_ptr(grid->workspace) = WORKSPACE_SIZE;
 	sim_space_wrote(grid->space, grid->workspace, 0, WORKSPACE_SIZE);
@@ -189,7 +189,7 @@ static struct sim_block *start_batch(struct sim_grid *grid)
 	if (!block)
 		block = sim_block_create(grid);
 	if (!block) {
-		sim_explain(&why, SIM_OUT_OF_MEMORY,
+		sim_explain(&why, CUDA_ERROR_OUT_OF_MEMORY,
 			    "the simulator has no host memory for a block");
 		sim_grid_fail(grid, &why);
 		return NULL;

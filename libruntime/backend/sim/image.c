@@ -56,8 +56,8 @@ static const struct sim_texture *find_object(struct sim_regs *regs, const struct
 
 	if (texture && !!(texture->sampler.flags & GPUPLEX_TEXTURE_SURFACE) == surface)
 		return texture;
-	sim_fault(regs, insn, lane, SIM_ILLEGAL_ADDRESS, "%#" PRIx64 " is no %s of this client",
-		  object, surface ? "surface" : "texture");
+	sim_fault(regs, insn, lane, CUDA_ERROR_ILLEGAL_ADDRESS,
+		  "%#" PRIx64 " is no %s of this client", object, surface ? "surface" : "texture");
 	return NULL;
 }
 
@@ -184,7 +184,7 @@ static bool surface_locate(struct sim_regs *regs, const struct sim_insn *insn, u
 	if (op->geometry->layered)
 		at[2] = sim_row32(regs, op->layer)[lane];
 	if (!formatted && at[0] % size) {
-		sim_fault(regs, insn, lane, SIM_MISALIGNED_ADDRESS,
+		sim_fault(regs, insn, lane, CUDA_ERROR_MISALIGNED_ADDRESS,
 			  "byte %" PRId64 " of a surface's row is not aligned to %" PRId64, at[0],
 			  size);
 		return false;
@@ -199,7 +199,7 @@ static bool surface_locate(struct sim_regs *regs, const struct sim_insn *insn, u
 	if (!outside) {
 		*bytes = u64_to_ptr(sim_texel_address(surface, at[0] * size, at[1], at[2]));
 	} else if (ptx_has(op->form, PTX_MOD_TRAP)) {
-		sim_fault(regs, insn, lane, SIM_ILLEGAL_ADDRESS,
+		sim_fault(regs, insn, lane, CUDA_ERROR_ILLEGAL_ADDRESS,
 			  "byte %" PRId64 " of row %" PRId64 " of slice %" PRId64
 			  " is outside a surface of %u x %u x %u elements of %u bytes",
 			  at[0] * size, at[1], at[2], surface->size[0], surface->size[1],
@@ -307,7 +307,7 @@ SIM_HANDLER(surface_access)
 			return;
 		if (opcode == PTX_OP_SURED && ptx_has(op->form, PTX_MOD_P) &&
 		    surface->element != op->size) {
-			sim_fault(regs, insn, lane, SIM_ILLEGAL_INSTRUCTION,
+			sim_fault(regs, insn, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION,
 				  "the surface's elements have %u bytes, not %u", surface->element,
 				  op->size);
 			return;

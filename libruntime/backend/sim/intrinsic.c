@@ -34,11 +34,11 @@ static uint64_t run_vprintf(struct sim_call *call)
 			result = -ENOMEM;
 	}
 	if (result == -ENOMEM) {
-		sim_call_fault(call, SIM_OUT_OF_MEMORY,
+		sim_call_fault(call, CUDA_ERROR_OUT_OF_MEMORY,
 			       "the simulator has no host memory for printf()");
 	} else if (result == -EFAULT) {
 		sim_space_explain(space, reader.missed, nearest, sizeof(nearest));
-		sim_call_fault(call, SIM_ILLEGAL_ADDRESS,
+		sim_call_fault(call, CUDA_ERROR_ILLEGAL_ADDRESS,
 			       "printf() makes an illegal read at 0x%" PRIx64 ", %s", reader.missed,
 			       nearest);
 	} else {
@@ -65,7 +65,7 @@ static uint64_t run_assertfail(struct sim_call *call)
 		failed.thread[axis] = call->warp->tid[axis][call->lane];
 	}
 	device_assert_format(text, sizeof(text), &reader.base, &failed);
-	sim_call_fault(call, SIM_ASSERT, "%s", text);
+	sim_call_fault(call, CUDA_ERROR_ASSERT, "%s", text);
 	length = strlen(text);
 	text[length] = '\n';
 	sim_space_print(sim_call_grid(call)->space, text, length + 1);
@@ -84,7 +84,7 @@ void sim_call_free(struct sim_call *call, uint64_t address)
 
 	if (address && !sim_heap_free(space, address)) {
 		sim_space_explain(space, address, nearest, sizeof(nearest));
-		sim_call_fault(call, SIM_ILLEGAL_ADDRESS,
+		sim_call_fault(call, CUDA_ERROR_ILLEGAL_ADDRESS,
 			       "free() of 0x%" PRIx64
 			       ", which is not a live block from malloc(): %s",
 			       address, nearest);

@@ -17,7 +17,7 @@
 static int mapping_failed(struct detail *why, const char *what)
 {
 	os_explain(why, errno, what);
-	why->abi.curesult = SIM_OUT_OF_MEMORY;
+	why->abi.curesult = CUDA_ERROR_OUT_OF_MEMORY;
 	return detail_errno(why);
 }
 

@@ -70,7 +70,7 @@ static int relocate(const struct sim_module *module, const struct ptx_var *var,
 
 		if (!is_loaded(program, target))
 			return sim_fail(
-				why, SIM_INVALID_PTX,
+				why, CUDA_ERROR_INVALID_PTX,
 				"line %u: %.200s holds the address of %.200s, which is not a global or constant of this module",
 				var->line, var->name, target->name);
 		value = target->space == PTX_SPACE_CONST && !reloc->generic
@@ -230,5 +230,6 @@ int sim_module_global(struct backend_module *base, const char *name, uint64_t *a
 		*size = var->size;
 		return 0;
 	}
-	return sim_fail(why, SIM_NOT_FOUND, "the module has no variable named \"%.200s\"", name);
+	return sim_fail(why, CUDA_ERROR_NOT_FOUND, "the module has no variable named \"%.200s\"",
+			name);
 }

@@ -59,7 +59,7 @@ static int check_range(const struct sim_op *op, uint64_t address, uint64_t size,
 	    size <= region.start + region.size - address)
 		return 0;
 	sim_space_explain(op->space, address, nearest, sizeof(nearest));
-	sim_explain(why, SIM_ILLEGAL_ADDRESS,
+	sim_explain(why, CUDA_ERROR_ILLEGAL_ADDRESS,
 		    "a copy or fill that a kernel queued makes an illegal %s of %" PRIu64
 		    " bytes at 0x%" PRIx64 ", %s",
 		    write ? "write" : "read", size, address, nearest);

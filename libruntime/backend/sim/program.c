@@ -135,7 +135,7 @@ static int place_variables(struct sim_program *program, struct detail *why)
 		}
 		if (const_size > SIM_MAX_CONST)
 			return sim_fail(
-				why, SIM_INVALID_PTX,
+				why, CUDA_ERROR_INVALID_PTX,
 				"line %u: %.200s takes constant memory past its limit of %" PRIu64
 				" bytes",
 				var->line, var->name, SIM_MAX_CONST);
@@ -220,7 +220,7 @@ static int place_shared(struct compiler *cc, struct sim_kernel *kernel, struct d
 		top += var->size;
 		if (top - first > program->gpu->props.max_shared)
 			return sim_fail(
-				why, SIM_INVALID_PTX,
+				why, CUDA_ERROR_INVALID_PTX,
 				"line %u: %.200s takes the shared memory of %.200s past the limit of %u bytes",
 				var->line, var->name, kernel->func->ptx->name,
 				program->gpu->props.max_shared);
@@ -275,7 +275,7 @@ static int compile_kernel(struct compiler *cc, struct sim_func *func, struct det
 		return sim_no_memory(why);
 	if (sig->param_size > GPUPLEX_MAX_ARGS)
 		return sim_fail(
-			why, SIM_INVALID_PTX,
+			why, CUDA_ERROR_INVALID_PTX,
 			"line %u: the parameters of %.200s take %u bytes, and the limit is %u",
 			func->ptx->line, func->ptx->name, sig->param_size, GPUPLEX_MAX_ARGS);
 	kernel->func = func;
@@ -376,18 +376,19 @@ static int parse(struct sim_program *program, const void *image, size_t size, st
 
 	if (err) {
 		if (!why->abi.curesult && err == -ENOEXEC)
-			why->abi.curesult = image_kind(image, size) == IMAGE_PTX ? SIM_INVALID_PTX
-										 : SIM_NO_BINARY;
+			why->abi.curesult = image_kind(image, size) == IMAGE_PTX
+						    ? CUDA_ERROR_INVALID_PTX
+						    : CUDA_ERROR_NO_BINARY_FOR_GPU;
 		return err;
 	}
 	ptx = program->ptx;
 	if (ptx->arch > arch || (ptx->arch_suffix == 'a' && ptx->arch != arch))
 		return sim_fail(
-			why, SIM_INVALID_PTX,
+			why, CUDA_ERROR_INVALID_PTX,
 			"the module is for %.100s, and the simulated GPU is sm_%u; compile it with -arch=compute_%u",
 			ptx->target, arch, arch);
 	if (ptx->address_size == 32)
-		return sim_fail(why, SIM_INVALID_PTX,
+		return sim_fail(why, CUDA_ERROR_INVALID_PTX,
 				"the module has 32-bit addresses; it needs \".address_size 64\"");
 	traits = ptx_module_traits(ptx);
 	program->base.shareable = !traits.stateful;

@@ -75,7 +75,7 @@ static bool report(struct sim_warp *warp, const struct sim_insn *insn, unsigned 
 
 	sim_describe_line(warp, other->insn, line, sizeof(line));
 	sim_fault(
-		&warp->regs, insn, lane, SIM_ILLEGAL_ADDRESS,
+		&warp->regs, insn, lane, CUDA_ERROR_ILLEGAL_ADDRESS,
 		"race in shared memory at 0x%x: no barrier lies between this %s and the %s by thread (%u,%u,%u) at %s",
 		offset, write ? "write" : "read", other_write ? "write" : "read",
 		its_warp->tid[0][its_lane], its_warp->tid[1][its_lane], its_warp->tid[2][its_lane],

@@ -132,7 +132,7 @@ static uint64_t launch(struct sim_call *call, const struct launch_header *header
 	}
 	sim_op_destroy(op);
 	if (err == -ENOEXEC)
-		sim_call_fault(call, SIM_INVALID_PTX, "it launches %s", why.abi.message);
+		sim_call_fault(call, CUDA_ERROR_INVALID_PTX, "it launches %s", why.abi.message);
 	return fail(call, err == -ENOMEM ? MEMORY_ALLOCATION : INVALID_CONFIGURATION);
 }
 

@@ -83,7 +83,7 @@ bool sim_stack_claim(struct sim_warp *warp, const struct sim_insn *insn, uint32_
 	bool strict = warp->block->races;
 
 	if (to + warp->path->frame->saved > SIM_MAX_STACK) {
-		sim_fault(&warp->regs, insn, __builtin_ctz(mask), SIM_ILLEGAL_ADDRESS,
+		sim_fault(&warp->regs, insn, __builtin_ctz(mask), CUDA_ERROR_ILLEGAL_ADDRESS,
 			  "stack overflow: %u calls deep, the thread needs more than %" PRIu64
 			  " bytes",
 			  warp->path->frame->depth, SIM_MAX_STACK);
@@ -95,7 +95,7 @@ bool sim_stack_claim(struct sim_warp *warp, const struct sim_insn *insn, uint32_
 
 		if (!restride(&warp->stack, warp->stack_size, size) ||
 		    (strict && !restride(&warp->stack_written, warp->stack_size, size))) {
-			sim_fault(&warp->regs, insn, __builtin_ctz(mask), SIM_OUT_OF_MEMORY,
+			sim_fault(&warp->regs, insn, __builtin_ctz(mask), CUDA_ERROR_OUT_OF_MEMORY,
 				  "the simulator has no host memory for the stack");
 			return false;
 		}
