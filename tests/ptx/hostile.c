@@ -179,7 +179,7 @@ TEST(mutated_text_is_parsed_or_refused)
 	ck_assert(parsed > MUTANTS / 20 && parsed < MUTANTS);
 }
 
-/* mk/ptx.mk has the linker send this program's allocations here. */
+/* mk/tests.mk has the linker send this program's allocations here. */
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *old, size_t size);

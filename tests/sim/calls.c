@@ -71,6 +71,15 @@ FAULT_TEST(endless_recursion_overflows, EFAULT, 700, "*stack overflow*", .thread
 FAULT_TEST(a_wild_function_pointer_faults, EIO, 718, "*call of 0x1234, which is not a function*",
 	.body = PTX(shape: .callprototype _ (); mov.u64 %rd1, 0x1234; call %rd1, shape;))
 
+/* Past the instruction that is refused, %wide would be a predicate's four bytes. */
+FAULT_TEST(a_pointer_does_not_enter_a_function_that_cannot_run, ENOEXEC, 218,
+	"*line 10*line 4: the simulator cannot run \"mov.b128\"*", .top = PTX(
+	.func f(.reg .u64 %to) {
+		.reg .pred %p; .reg .b128 %wide, %copy;
+		mov.pred %p, 1; @%p bra past; mov.b128 %wide, %p;
+	past:	mov.b128 %copy, %wide; st.b128 [%to], %copy;
+	}), .body = PTX(shape: .callprototype _ (.reg .u64 _); mov.u64 %rd1, f; call %rd1, (%mem), shape;))
+
 FAULT_TEST(a_missing_function_is_named, ENOEXEC, 218, "*line 10*does not define a function lost",
 	.top = PTX(.extern .func lost();), .body = PTX(call lost;))
 

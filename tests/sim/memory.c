@@ -97,6 +97,9 @@ SNIPPET_TEST(copies_fill_with_zeros, t % 3 == 0 ? 0x04030201 : t % 3 == 1 ? 0x02
 	@!%p1 cp.async.ca.shared.global [%r1], [%mem], 4, %p2;
 	cp.async.commit_group; cp.async.wait_group 0; ld.shared.u32 %r, [%r1];))
 
+FAULT_TEST(a_bulk_copy_is_no_larger_than_shared_memory, EFAULT, 700, "*bulk copy of 2048 bytes*",
+	.body = PTX(cp.async.bulk.global.global [%mem], [%mem+2048], 2048;))
+
 FAULT_TEST(a_fault_says_who_and_where, EFAULT, 700,
 	"kernel test, PTX line 11, block (2,0,0), thread (5,0,0): illegal write of 4 bytes at 0x*, "
 	"8 bytes past the end of the allocation of 4096 bytes at 0x*", .blocks = 3,

@@ -19,6 +19,8 @@ static const struct {
 	{ HEADER ".const .b8 big[65537];", "line 4: big takes constant memory past*" },
 	{ HEADER ".entry k() { .shared .b8 big[300000]; st.shared.u8 [big], 0; }",
 	  "line 4: big takes the shared memory of k past*" },
+	{ HEADER ".extern .shared .align 16777216 .b8 far[]; .entry k() { st.shared.u8 [far], 0; }",
+	  "line 4: far takes the shared memory of k past*" },
 	{ HEADER ".entry k(.param .b8 big[40000]) { ret; }", "*parameters of k take 40000 bytes*" },
 	{ HEADER ".extern .global .u32 lost; .global .u64 p = lost;", "*address of lost*" },
 };
@@ -57,6 +59,9 @@ static const struct {
 	{ "st.global.v2.u32 [%rd], %r;", "*must have 2 elements" },
 	{ "mov.u32 %tid.x, 0;", "*destination is not a register*" },
 	{ "atom.xor.f32 %r, [%rd], %r;", "*no such atomic operation" },
+	{ ".reg .pred %p; suld.b.1d.pred.zero %p, [%rd, {%r}];", "*must move from 1 to 16 bytes" },
+	{ "wmma.store.a.sync.row.m16n8k64.f16 [%rd], {%r, %r, %r, %r, %r, %r, %r, %r};",
+	  "*do not go together" },
 	{ "shape: .callprototype _ (); bra shape;", "*not the right kind of label" },
 };
 
@@ -151,6 +156,53 @@ TEST(loops_nest_to_any_depth)
 	free(body);
 	expect_success(snippet.client, err);
 	ck_assert_uint_eq(snippet.results[0], DEPTH);
+}
+
+/* Each of some kernels, or of some branches, names one list of thousands. */
+static const struct {
+	const char *start, *entry, *middle, *user, *end;
+} squares[] = {
+	{ ".func hub() {", ".shared .b8 s%1$d[0]; st.shared.u8 [s%1$d], 0;", "}",
+	  ".entry k%d() { call hub; }", "" },
+	{ ".entry k() { list: .branchtargets L", ", L", ";", "brx.idx %d, list;", "L: ret; }" },
+};
+
+TEST_LOOP(a_small_module_cannot_take_gigabytes_to_compile, ARRAY_SIZE(squares))
+{
+	struct sim_client *client = sim_test_open(NULL);
+	struct backend_module *module;
+	char *ptx;
+	size_t size;
+	FILE *text = open_memstream(&ptx, &size);
+
+	ck_assert_ptr_nonnull(text);
+	fprintf(text, HEADER "%s", squares[_i].start);
+	for (int i = 0; i < 9000; i++)
+		fprintf(text, squares[_i].entry, i);
+	fputs(squares[_i].middle, text);
+	for (int i = 0; i < 9000; i++)
+		fprintf(text, squares[_i].user, i);
+	fputs(squares[_i].end, text);
+	ck_assert_int_eq(fclose(text), 0);
+	expect_failure(client, sim_test_try_load(client, ptx, size, &module), E2BIG, 0,
+		       "the simulator follows at most*");
+	free(ptx);
+}
+
+TEST(a_program_is_charged_for_its_constants)
+{
+	struct sim_client *client = sim_test_open(NULL);
+	struct backend_program *program;
+	char ptx[32 * KIB], *at = stpcpy(ptx, HEADER ".entry k() { .reg .b64 d;"), *log = NULL;
+
+	for (int i = 0; i < 1500; i++)
+		at += sprintf(at, "mov.b64 d, %d;", i);
+	at = stpcpy(at, "}");
+	expect_success(client, sim_backend.compile(client->be, ptx, at - ptx, &program, &log,
+						   &client->why));
+	/* Each has a copy for every lane. */
+	ck_assert_uint_gt(program->size, 1500 * 32 * sizeof(uint64_t));
+	sim_backend.program_free(program);
 }
 
 TEST(gpus_are_as_configured)

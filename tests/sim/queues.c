@@ -66,6 +66,35 @@ TEST(an_endless_kernel_shares_one_runner_and_can_be_cancelled)
 	expect_success(hog, sim_test_wait(hog));
 }
 
+/* Left alone, the fills would write a terabyte, and the copies take minutes in one turn. */
+static const char *const slow_bodies[] = {
+	"loop: call (%r), cudaMemsetAsync, (%mem, 1, 0x1000000, 0); add.u32 %r1, %r1, 1;"
+	"setp.lt.u32 %p1, %r1, 64; @%p1 bra loop;",
+	"st.u32 [%mem], 1; loop: cp.async.bulk.global.shared::cta.bulk_group [%mem + 16], [tile], 49152;"
+	"bra loop;",
+};
+
+TEST_LOOP(what_a_kernel_copies_can_be_cancelled, ARRAY_SIZE(slow_bodies))
+{
+	struct snippet snippet = {
+		.top = ".shared .align 16 .b8 tile[49152]; .extern .func (.param .b32 r)"
+		       "cudaMemsetAsync(.param .b64 a, .param .b32 b, .param .b64 c, .param .b64 d);",
+		.body = slow_bodies[_i],
+	};
+	struct backend_module *module = snippet_load(&snippet);
+	struct sim_client *client = snippet.client;
+	volatile uint32_t *word = sim_test_alloc(client, 16 * MIB);
+	struct sim_launch launch = { .kernel = "test", .block = { 1024 } };
+
+	expect_success(client,
+		       sim_test_launch(client, module, &launch,
+				       SIM_ARGS((uintptr_t)word + 8 * MIB, (uintptr_t)word)));
+	while (!*word)
+		usleep(100);
+	sim_backend.queue_cancel(client->queue);
+	expect_success(client, sim_test_wait(client));
+}
+
 TEST(memory_can_be_taken_from_under_a_kernel)
 {
 	struct sim_client *client = sim_test_open(NULL);

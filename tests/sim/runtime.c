@@ -96,4 +96,21 @@ SNIPPET_TEST(another_gpu_is_an_invalid_device, 101, .top = ATTRIBUTE, .body = RE
 SNIPPET_TEST(the_heaps_limit_can_be_read, 64 * MIB, .top = DECLARE("DeviceGetLimit", I64 "," I32),
 	.body = RESULT CALL("%r1", "DeviceGetLimit", "%rd9, 2") "ld.u32 %r, [%rd9];")
 
+/* The name of an error is the host's own text, which lies where it happens to. */
+TEST(a_misaligned_string_is_not_read_as_a_vector)
+{
+	struct snippet snippet = { .top = ".extern .func (" I64 ") cudaGetErrorName(" I32 ");", .body = PTX(
+		call (%rd1), cudaGetErrorName, (2); st.u64 [%mem], %rd1; ld.v4.u32 {%r, %r1, %r2, %r3}, [%rd1];) };
+	int err = snippet_run(&snippet);
+
+	if (snippet.memory[0] % 16)
+		expect_failure(snippet.client, err, EFAULT, 716, "*misaligned read of 16 bytes*");
+	else
+		ck_assert_mem_eq(snippet.results, "cuda", 4);
+}
+
+SNIPPET_TEST(rows_that_overlap_are_an_invalid_pitch, 0x0c0c, .threads = 1, .top = COPY_2D FILL_2D, .body =
+	CALL("%r1", "Memset2DAsync", "%mem, 0, 1, 4096, 0xffffffff, 0")
+	CALL("%r2", "Memcpy2DAsync", "%mem, 8, %mem, 7, 8, 2, 3, 0") "mad.lo.u32 %r, %r1, 256, %r2;")
+
 /* clang-format on */

@@ -180,11 +180,21 @@ SIM_HANDLER(size_unless)
 /* As copy_async, of all op[2] bytes. */
 SIM_HANDLER(copy_bulk)
 {
+	struct sim_warp *warp = sim_warp_of(regs);
+
 	for_each_lane(lane, mask) {
 		uint64_t to = sim_row64(regs, insn->op[0])[lane],
 			 from = sim_row64(regs, insn->op[1])[lane];
+		uint32_t size = sim_row32(regs, insn->op[2])[lane];
 
-		for (uint64_t at = 0; at < sim_row32(regs, insn->op[2])[lane]; at += BULK_ALIGN) {
+		/* One side is in shared memory, which bounds how long a turn can take. */
+		if (size > warp->block->shared.size) {
+			sim_fault(regs, insn, lane, CUDA_ERROR_ILLEGAL_ADDRESS,
+				  "a bulk copy of %u bytes is larger than all shared memory", size);
+			return;
+		}
+		warp->budget -= size / BULK_ALIGN;
+		for (uint32_t at = 0; at < size; at += BULK_ALIGN) {
 			const void *src =
 				sim_access(regs, insn, lane, from + at, BULK_ALIGN, false);
 			void *dst = src ? sim_access(regs, insn, lane, to + at, BULK_ALIGN, true)

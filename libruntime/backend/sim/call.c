@@ -143,6 +143,9 @@ static void call_func(struct sim_warp *warp, const struct sim_insn *insn, uint32
 {
 	if (callee->intrinsic)
 		run_intrinsic(warp, insn, mask, callee->intrinsic);
+	else if (callee->refusal)
+		sim_fault(&warp->regs, insn, __builtin_ctz(mask), CUDA_ERROR_INVALID_PTX,
+			  "it calls %.100s: %s", callee->ptx->name, callee->refusal);
 	else
 		enter(warp, insn, mask, callee);
 }

@@ -7,14 +7,6 @@
 /* A shorter sleep is over by the warp's next turn. */
 #define MIN_SLEEP (2 * NSEC_PER_USEC)
 
-SIM_HANDLER(refused)
-{
-	sim_fault(regs, insn, __builtin_ctz(mask), CUDA_ERROR_INVALID_PTX, "%s",
-		  (const char *)insn->data);
-}
-
-const struct sim_handler *const sim_refused = &refused;
-
 SIM_HANDLER(trap)
 {
 	sim_fault(regs, insn, __builtin_ctz(mask), CUDA_ERROR_LAUNCH_FAILED,

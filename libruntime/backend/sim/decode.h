@@ -11,7 +11,7 @@
  *	out->op[1] = sim_src(dec, sim_operand(dec, 1), PTX_TYPE_U32);
  *
  * Nothing here fails to its caller. The first problem is recorded, later calls give
- * harmless values, and the whole instruction becomes one that reports the problem.
+ * harmless values, and the function that holds the instruction will not run.
  */
 #ifndef SIM_DECODE_H
 #define SIM_DECODE_H

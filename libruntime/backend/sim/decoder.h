@@ -313,7 +313,4 @@ sim_decode_fn sim_control_decode;
 sim_decode_fn sim_memory_decode;
 sim_decode_fn sim_move_decode;
 
-/* Reports the sentence at &sim_insn.data. */
-extern const struct sim_handler *const sim_refused;
-
 #endif

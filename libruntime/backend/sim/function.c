@@ -126,22 +126,19 @@ static void begin(struct sim_decoder *dec, const struct ptx_insn *in)
 	memset(dec->staged_count, 0, sizeof(dec->staged_count));
 }
 
-static void stage_refusal(struct sim_decoder *dec)
+/* No thread enters the function after this, so its code and its rows need not make sense. */
+static void record_refusal(struct sim_decoder *dec)
 {
 	const struct ptx_insn *in = dec->in;
 	char text[512];
-	const char *kept;
 
 	snprintf(text, sizeof(text), "line %u: the simulator cannot run \"%.100s\": %s", in->line,
 		 in->form->text, dec->refusal);
-	kept = sim_keep(dec, text, strlen(text) + 1);
 	if (!dec->func->refusal)
-		dec->func->refusal = kept;
+		dec->func->refusal = sim_keep(dec, text, strlen(text) + 1);
 	if (dec->refusals++ < MAX_LOGGED)
 		fprintf(dec->log, "%.200s: %s\n", dec->func->ptx->name, text);
-
 	memset(dec->staged_count, 0, sizeof(dec->staged_count));
-	sim_emit(dec, sim_refused)->data = kept;
 }
 
 /* Lanes that start an instruction must finish it, even if it changes its own guard. */
@@ -161,15 +158,11 @@ static void finish(struct sim_decoder *dec)
 
 	if (in->guard != PTX_NONE) {
 		guard = sim_reg_row(dec, in->guard);
-		if (dec->func->ptx->regs[in->guard].type != PTX_TYPE_PRED)
-			sim_refuse(dec, "its guard is not a predicate");
-		else if (dec->writes_guard)
+		if (dec->writes_guard)
 			guard = copy_guard(dec, guard);
 	}
-	if (dec->refusal[0]) {
-		stage_refusal(dec);
-		guard = 0;
-	}
+	if (dec->refusal[0])
+		record_refusal(dec);
 	for (int stage = 0; stage < SIM_STAGES; stage++) {
 		for (unsigned int i = 0; i < dec->staged_count[stage]; i++) {
 			struct sim_insn *insn = &dec->staged[stage][i];

@@ -361,8 +361,8 @@ static struct image_op *decode_place(struct sim_decoder *dec, const struct ptx_f
 	op->form = form;
 	op->count = form->vector;
 	op->size = ptx_type_size(form->types[0]);
-	if (!op->size || op->size > sizeof(uint64_t) || op->count > ARRAY_SIZE(op->values) ||
-	    op->count * op->size > MAX_ELEMENT) {
+	if (ptx_type_bits(form->types[0]) < 8 || op->size > sizeof(uint64_t) ||
+	    op->count > ARRAY_SIZE(op->values) || op->count * op->size > MAX_ELEMENT) {
 		sim_refuse(dec, "it must move from 1 to %d bytes", MAX_ELEMENT);
 		return NULL;
 	}

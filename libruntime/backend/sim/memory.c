@@ -88,7 +88,7 @@ SIM_INLINE enum layout locate_wide(struct sim_warp *warp, const struct sim_insn 
 					address[first] + insn->aux);
 		region = &found;
 	}
-	if (region->size < size || (write && !region->writable))
+	if (region->size < size || region->start & (size - 1) || (write && !region->writable))
 		return SCATTERED;
 	bias = insn->aux - region->start;
 	limit = region->size - size;
@@ -334,9 +334,10 @@ SIM_INLINE void move_element(SIM_HANDLER_ARGS, uint32_t size, bool write)
 	const uint32_t *index = sim_row32(regs, insn->op[3]);
 	const uint64_t base = sim_row64(regs, insn->op[2])[0];
 	const uint32_t sign = insn->op[4] << 31, first = index[0];
-	uint64_t offset = base + insn->aux + (uint64_t)first * size - region->start;
+	const uint64_t address = base + insn->aux + (uint64_t)first * size;
+	const uint64_t offset = address - region->start;
 	void *row = sim_row(regs, insn->op[1]);
-	uint32_t differs = ~mask | first >> 30 | (offset & (size - 1));
+	uint32_t differs = ~mask | first >> 30 | (address & (size - 1));
 
 	for_all_lanes(i)
 		differs |= index[i] ^ (first + i);

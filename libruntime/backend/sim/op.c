@@ -138,6 +138,8 @@ int sim_op_run(struct sim_op *op, uint64_t deadline, struct detail *why)
 		signal_stores(op);
 		return 1;
 	}
+	if (op->cancelled)
+		return 1;
 	/* An export moves the memory while nobody is in the space. */
 	sim_space_enter(op->space);
 	result = write_memory(op, deadline, why);

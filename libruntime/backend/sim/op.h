@@ -19,6 +19,7 @@ enum sim_op_kind {
  * @link: in a queue, or among a grid's children
  * @kind: what it does
  * @child: a kernel queued it, so the worker has not checked it and does not keep its memory
+ * @cancelled: it is a child, and what is left of it is to be skipped
  * @space: whose it is; NULL for a signal
  * @grid: of a launch
  * @fence: of a child, the command that led to it
@@ -34,6 +35,7 @@ struct sim_op {
 	struct list link;
 	enum sim_op_kind kind;
 	bool child;
+	atomic_bool cancelled;
 	struct sim_space *space;
 	struct sim_grid *grid;
 	uint64_t fence;

@@ -11,6 +11,13 @@
 
 #define MAX_GLOBALS (1U << 22)
 
+/*
+ * Many kernels can reach one long list of functions or variables, and many branches one of labels,
+ * so the work can grow with the square of the text. A step that takes memory counts as several.
+ */
+#define MAX_STEPS (1U << 27)
+#define KEPT_STEPS 32
+
 /**
  * struct compiler - what is needed only while compiling
  * @dec: the decoder
@@ -21,6 +28,7 @@
  * @vars: the shared variables that it has
  * @func_count: entries in @funcs
  * @var_count: entries in @vars
+ * @steps: so far, against MAX_STEPS
  */
 struct compiler {
 	struct sim_decoder dec;
@@ -31,6 +39,7 @@ struct compiler {
 	uint32_t *vars;
 	uint32_t func_count;
 	uint32_t var_count;
+	uint64_t steps;
 };
 
 const struct sim_func *sim_program_func_at(const struct sim_program *program, uint64_t address)
@@ -55,6 +64,16 @@ uint32_t sim_kernel_shared_address(const struct sim_kernel *kernel, uint32_t var
 						     sizeof(*found), compare_indices);
 
 	return found ? found->address : PTX_NONE;
+}
+
+static int check_steps(const struct compiler *cc, struct detail *why)
+{
+	if (cc->steps <= MAX_STEPS)
+		return 0;
+	return detail_fail(
+		why, E2BIG,
+		"the simulator follows at most %u calls, or %u shared variables and branch targets, summed over a module's kernels",
+		MAX_STEPS, MAX_STEPS / KEPT_STEPS);
 }
 
 static void begin_pass(struct compiler *cc)
@@ -107,8 +126,14 @@ static void scan_function(struct compiler *cc, struct sim_func *func)
 		bool call = insn->form->opcode == PTX_OP_CALL;
 
 		for (uint32_t k = 0; k < insn->operand_count; k++) {
-			scan_operand(cc, &insn->operands[k], call);
-			func->calls_pointers |= call && insn->operands[k].kind == PTX_OPERAND_REG;
+			const struct ptx_operand *operand = &insn->operands[k];
+
+			scan_operand(cc, operand, call);
+			func->calls_pointers |= call && operand->kind == PTX_OPERAND_REG;
+			if (!call && operand->kind == PTX_OPERAND_LABEL)
+				cc->steps +=
+					KEPT_STEPS *
+					(uint64_t)func->ptx->labels[operand->index].targets.count;
 		}
 	}
 	func->callees = sim_keep(&cc->dec, cc->funcs, cc->func_count * sizeof(*cc->funcs));
@@ -162,6 +187,7 @@ static bool follow_calls(struct compiler *cc, uint32_t next, struct sim_kernel *
 		if (func->intrinsic && func->intrinsic->prints)
 			kernel->info.flags |= GPUPLEX_KERNEL_PRINTS;
 		pointers |= func->calls_pointers;
+		cc->steps += func->callee_count + func->shared_count;
 		for (uint32_t i = 0; i < func->shared_count; i++)
 			meet_var(cc, func->shared[i]);
 		for (uint32_t i = 0; i < func->callee_count; i++)
@@ -187,6 +213,7 @@ static void walk_calls(struct compiler *cc, struct sim_kernel *kernel)
 		kernel->refusal = program->funcs[cc->funcs[i]].refusal;
 	if (!pointers)
 		return;
+	cc->steps += program->ptx->func_count;
 	for (uint32_t i = 0; i < program->ptx->func_count; i++)
 		if (program->funcs[i].address_taken && !program->funcs[i].ptx->kernel)
 			meet_func(cc, i);
@@ -214,11 +241,11 @@ static int place_shared(struct compiler *cc, struct sim_kernel *kernel, struct d
 		shared[i].var = var->index;
 		if (is_dynamic(var)) {
 			dynamic_align = max_u64(dynamic_align, var->align);
-			continue;
+		} else {
+			shared[i].address = top = align_up(top, var->align);
+			top += var->size;
 		}
-		shared[i].address = top = align_up(top, var->align);
-		top += var->size;
-		if (top - first > program->gpu->props.max_shared)
+		if (align_up(top, dynamic_align) - first > program->gpu->props.max_shared)
 			return sim_fail(
 				why, CUDA_ERROR_INVALID_PTX,
 				"line %u: %.200s takes the shared memory of %.200s past the limit of %u bytes",
@@ -282,7 +309,8 @@ static int compile_kernel(struct compiler *cc, struct sim_func *func, struct det
 	func->kernel = kernel;
 	dec->program->kernel_count++;
 	walk_calls(cc, kernel);
-	err = place_shared(cc, kernel, why);
+	cc->steps += KEPT_STEPS * (uint64_t)cc->var_count;
+	err = check_steps(cc, why) ?: place_shared(cc, kernel, why);
 	if (err)
 		return err;
 
@@ -316,6 +344,9 @@ static int compile_functions(struct compiler *cc, struct detail *why)
 	sim_frames_prepare(&cc->dec);
 	for (func = funcs; func < end; func++)
 		scan_function(cc, func);
+	err = check_steps(cc, why);
+	if (err)
+		return err;
 
 	/* Functions come first, since a kernel answers for those that it calls. */
 	for (func = funcs; func < end && !cc->dec.exhausted; func++)
@@ -329,6 +360,7 @@ static int compile_functions(struct compiler *cc, struct detail *why)
 	if (err)
 		return err;
 	program->rows = sim_rows_build(&cc->dec);
+	program->base.size = arena_size(program->ptx->arena) + cc->dec.constant_bytes;
 	return program->rows ? 0 : sim_no_memory(why);
 }
 
@@ -420,7 +452,6 @@ int sim_program_compile(struct backend *be, const void *image, size_t size,
 		fprintf(stream, "%s\n", why->abi.message);
 		sim_program_free(&program->base);
 	} else {
-		program->base.size = arena_size(program->ptx->arena);
 		*out = &program->base;
 	}
 	if (fclose(stream) || !log_size)

@@ -87,6 +87,8 @@ void sim_queue_cancel(struct backend_queue *queue)
 	list_for_each(struct sim_op, op, &queue->ops, link)
 		if (op->grid)
 			op->grid->stopped = true;
+		else if (op->child)
+			op->cancelled = true;
 	pthread_mutex_unlock(&queue->gpu->lock);
 }
 

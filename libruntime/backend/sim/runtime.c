@@ -19,6 +19,7 @@ enum runtime_error {
 	INVALID_VALUE = 1,
 	MEMORY_ALLOCATION = 2,
 	INVALID_CONFIGURATION = 9,
+	INVALID_PITCH = 12,
 	PENDING_COUNT_EXCEEDED = 69,
 	INVALID_DEVICE_FUNCTION = 98,
 	INVALID_DEVICE = 101,
@@ -227,6 +228,8 @@ static uint64_t transfer(struct sim_call *call, enum sim_op_kind kind, struct gp
 		return SUCCESS;
 	if (height > UINT32_MAX)
 		return fail(call, INVALID_VALUE);
+	if (height > 1 && (dst.pitch < width || (kind == SIM_OP_COPY && src.pitch < width)))
+		return fail(call, INVALID_PITCH);
 	op = sim_op_create(kind, sim_call_grid(call)->space, width, NULL);
 	if (!op)
 		return fail(call, MEMORY_ALLOCATION);
@@ -316,6 +319,7 @@ static uint64_t error_text(struct sim_call *call, bool name)
 		{ MEMORY_ALLOCATION, "cudaErrorMemoryAllocation", "out of memory" },
 		{ INVALID_CONFIGURATION, "cudaErrorInvalidConfiguration",
 		  "invalid configuration argument" },
+		{ INVALID_PITCH, "cudaErrorInvalidPitchValue", "invalid pitch argument" },
 		{ PENDING_COUNT_EXCEEDED, "cudaErrorLaunchPendingCountExceeded",
 		  "too many launches are pending" },
 		{ INVALID_DEVICE_FUNCTION, "cudaErrorInvalidDeviceFunction",

@@ -145,7 +145,7 @@ void fragment_decode(struct sim_decoder *dec, const struct ptx_insn *in, struct 
 	}
 	width = ptx_type_bits(register_type);
 	count = repeats ? FRAGMENT_REGISTERS : out->distinct * bits / width;
-	if (!count || count > FRAGMENT_REGISTERS) {
+	if (count > FRAGMENT_REGISTERS || count * width < out->distinct * bits) {
 		sim_refuse(dec, "its shape and types do not go together");
 		return;
 	}
