@@ -35,6 +35,11 @@ static const struct {
 	{ KERNEL("ld.global.u32 r0, [r1];"), "wrong size" },
 	{ KERNEL("ld.global.u32 r0, [d0+0x100000000];"), "32 bits" },
 	{ KERNEL("ld.param.u64 d0, [p+8];"), "outside its parameter" },
+	{ ".func (.param .align 16 .b8 out[4]) get() {}" KERNEL(
+		  ".param .align 16 .b8 x[4]; call (x), get; ld.param.b32 r0, [x+8];"),
+	  "outside its parameter" },
+	{ KERNEL("mov.v2.b32 {r0, r1}, {r2, _};"), "a part of its source is missing" },
+	{ KERNEL("mov.b32 r0, {r1};"), "a part of its source is missing" },
 	{ KERNEL("st.param.u64 [d0], d1;"), "writes to a kernel's parameters" },
 	{ KERNEL("cp.async.bulk.global.shared::cta.bulk_group d0, [r0], 0;"),
 	  "not a plain address" },
@@ -71,6 +76,19 @@ TEST(what_cannot_be_confined_is_refused)
 	assert_contains(raw_why.abi.message, "no PTX");
 	assert_contains(raw_why.abi.message, "--private");
 	assert_works(&raw);
+}
+
+/* NVIDIA's compiler takes this, and with 32 bits any index would seem to be within the array. */
+TEST(shared_memory_whose_size_wraps_is_refused)
+{
+	static const char text[] = PTX_HEAD ".shared .b8 big[0x100000010];" KERNEL(
+		"mov.u32 r0, big; ld.param.u32 r1, [p]; add.u32 r0, r0, r1; st.shared.u8 [r0], 0;");
+	uint32_t module;
+	struct raw raw;
+
+	guarded_connect(&raw, guard_daemon());
+	assert_errno(raw_try_load(&raw, (struct image){ text, strlen(text) }, &module), ENOEXEC);
+	assert_contains(raw_why.abi.message, "k needs more than 16 MiB of shared memory");
 }
 
 /* The checks use these names, and the compiler's own. */

@@ -161,6 +161,8 @@ const struct snippet sound_snippets[] = {
 	{ "callers_local", LOCALS "mov.u64 d0, mine; cvta.local.u64 d0, d0; add.u64 d0, d0, 60; call poke, (d0, id); ld.local.u32 r0, [mine+60];", GIVES(37) },
 	{ "indexed_parameter", PAST("args", 24) "ld.param.u32 r1, [d0]; cvta.param.u64 d1, args; ld.u32 r2, [d1+24]; add.u32 r0, r1, r2;", GIVES(2) },
 	{ "function_parameter", "mul.wide.u32 d0, n, 8;" PICK, GIVES(77) },
+	{ "padding_of_a_parameter", "{ .param .align 16 .b8 w[16]; st.param.b32 [w+12], 100; call (r1), last_of_four, (w); }"
+	  "{ .param .align 16 .b8 w[12]; st.param.b32 [w+8], 7; call (r0), last_of_three, (w); } add.u32 r0, r0, r1;", GIVES(107) },
 	{ "pointers_to_functions", "ld.global.u64 d0, functions[n];" INDIRECT, GIVES(37 * 37) },
 	{ "recursion", "mul.lo.u32 r1, n, 10; call (r0), triangle, (r1);", GIVES(55) },
 	{ "stack", "stacksave.u64 d2; mul.wide.u32 d0, n, 100; alloca.u64 d1, d0, 64; st.local.u32 [d1+96], id; ld.local.u32 r0, [d1+96]; stackrestore.u64 d2;", GIVES(37) },

@@ -10,6 +10,8 @@
 #define ARG(field) offsetof(struct guard_args, field)
 #define ZERO_LOOP_FUEL 8 /* for a round in shared memory; local memory costs one for each byte */
 #define MAX_UNROLLED_ZEROS 256 /* bytes */
+/* No GPU has as much. The compiler takes gigabytes, whose sizes the checks would get wrong. */
+#define MAX_SHARED (16 * MIB)
 
 /* When a function needs a register of the guard's from its caller. */
 enum need {
@@ -234,11 +236,16 @@ static void put_early_stop(struct pass *g)
 static void put_shared_setup(struct pass *g)
 {
 	struct numbers vars = survey_shared(g);
+	uint64_t size = 0;
 
 	put(g, "mov.u32 $shared, %d;\nmov.u32 $w1, 0;\n", vars.count ? -1 : 0);
 	for (uint32_t i = 0; i < vars.count; i++) {
 		const struct ptx_var *var = g->ptx->vars[vars.items[i]];
 
+		size += var->size + var->align;
+		if (size > MAX_SHARED)
+			guard_fail(g, ENOEXEC, "%.100s needs more than %d MiB of shared memory",
+				   g->fn->name, (int)(MAX_SHARED / MIB));
 		put(g, "mov.u32 $w0, %s;\nmin.u32 $shared, $shared, $w0;\n", var->name);
 		put(g, "mov.u32 $w2, %s;\n",
 		    is_dynamic_shared(var) ? "%dynamic_smem_size" : word("%" PRIu64, var->size).s);

@@ -265,7 +265,8 @@ struct function {
  * @offset: in its bank, or in its function's frame
  * @visit: as &function.visit
  * @used: some function names it
- * @in_frame: it is local, or a parameter that is copied there since its address is taken
+ * @in_frame: it is local, or a parameter that is copied there since its address is taken or its
+ *	padding is read
  */
 struct variable {
 	uint64_t offset;

@@ -287,8 +287,11 @@ static bool is_sound(struct pass *g, const struct access *access, struct value a
 	var = g->ptx->vars[operand->index];
 	/* A compiler narrows the accesses of a parameter that is less aligned than they are. */
 	if (var_space(g, var) == PTX_SPACE_PARAM && access->space == PTX_SPACE_PARAM) {
+		bool padded = var->formal && g->fn->ptx->kernel;
+
 		if (!var_holds(var, operand->value,
 			       &(struct access){ .size = access->size, .align = 1 }) ||
+		    (!padded && operand->value + access->size > var->size) ||
 		    operand->value % min_u64(access->align, var->align))
 			refuse(g, "it is misaligned, or outside its parameter");
 		return true;

@@ -219,12 +219,24 @@ static void note_var(struct pass *g, const struct ptx_var *var)
 	variable->visit = g->visits;
 }
 
+/* The results come first among a function's variables. */
+static bool is_sized_param(const struct ptx_func *func, const struct ptx_var *var)
+{
+	return var->formal && var->index - func->first_var >= func->sig.result_count && var->size;
+}
+
+/* A parameter's padding is a register or a piece of the stack that no caller has written. */
+static bool reads_padding(struct pass *g, const struct ptx_var *var, uint64_t offset)
+{
+	const struct ptx_form *form = g->insn->form;
+
+	return is_sized_param(g->fn->ptx, var) &&
+	       offset + form->vector * ptx_type_size(form->types[0]) > var->size;
+}
+
 static void note_param_address(struct pass *g, const struct ptx_var *var)
 {
-	const struct ptx_signature *sig = &g->fn->ptx->sig;
-
-	/* The results come first among a function's variables. */
-	if (!var->formal || var->index - g->fn->ptx->first_var < sig->result_count || !var->size)
+	if (!is_sized_param(g->fn->ptx, var))
 		refuse(g, "it takes the address of %.100s, which is no parameter of known size",
 		       var->name);
 	g->variables[var->index].in_frame = !g->fn->ptx->kernel;
@@ -238,7 +250,8 @@ static void note_operand(struct pass *g, const struct ptx_operand *operand, enum
 		note_var(g, var);
 		if (var->space == PTX_SPACE_PARAM &&
 		    (rule == RULE_ADDRESS || operand->kind == PTX_OPERAND_ELEMENT ||
-		     (operand->deref && g->insn->form->spaces[0] != PTX_SPACE_PARAM)))
+		     (operand->deref && (g->insn->form->spaces[0] != PTX_SPACE_PARAM ||
+					 reads_padding(g, var, operand->value)))))
 			note_param_address(g, var);
 	} else if (operand->kind >= PTX_OPERAND_VECTOR) {
 		for (uint32_t i = 0; i < operand->count; i++)
@@ -250,6 +263,18 @@ static void note_operand(struct pass *g, const struct ptx_operand *operand, enum
 	} else if (operand->kind == PTX_OPERAND_SREG && operand->index == PTX_SREG_ENVREG) {
 		g->result->syncs_grid = true;
 	}
+}
+
+/* In "mov.b32 d, {a, _}" and "mov.b32 d, {a}" the compiler takes the missing parts as undefined. */
+static void vet_move(struct pass *g)
+{
+	const struct ptx_operand *source = insn_operand(g, 1);
+	bool gaps = source->braced;
+
+	for (uint32_t i = 0; source->kind == PTX_OPERAND_VECTOR && i < source->count; i++)
+		gaps |= source->items[i].kind == PTX_OPERAND_SINK;
+	if (gaps)
+		refuse(g, "a part of its source is missing");
 }
 
 static void note_callee(struct pass *g, struct function *callee)
@@ -275,6 +300,8 @@ static void survey_insn(struct pass *g)
 	uint32_t count;
 	const struct ptx_operand *targets = insn_targets(g, rule, &count);
 
+	if (rule == RULE_ADDRESS)
+		vet_move(g);
 	fn->fuel += insn_fuel(insn);
 	for (unsigned int i = 0; rule != RULE_DROP && i < insn->operand_count; i++)
 		note_operand(g, &insn->operands[i], rule);
