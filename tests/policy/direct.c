@@ -14,22 +14,14 @@ EMBED(mock_nvml, MOCK_NVML);
 static struct daemon watched;
 static struct raw raw;
 
-static const char *in_folder(const char *name)
-{
-	static char path[160];
-
-	snprintf(path, sizeof(path), "%s/%s", watched.dir, name);
-	return path;
-}
-
 static void report(unsigned int gpu, pid_t pid, uint64_t mib)
 {
 	char line[80], fresh[160];
 
 	snprintf(line, sizeof(line), "%u %d %" PRIu64 "\n", gpu, pid, mib * MIB);
-	snprintf(fresh, sizeof(fresh), "%s", in_folder("fresh"));
+	snprintf(fresh, sizeof(fresh), "%s", daemon_file(&watched, "fresh"));
 	file_write(fresh, line, strlen(line));
-	ck_assert_int_eq(rename(fresh, in_folder("nvml-processes")), 0);
+	ck_assert_int_eq(rename(fresh, daemon_file(&watched, "nvml-processes")), 0);
 }
 
 static void start(bool with_library)
@@ -39,9 +31,9 @@ static void start(bool with_library)
 	daemon_prepare(&watched, &(struct daemon_options){ .backend = "sim" });
 	subject = &watched;
 	if (with_library)
-		file_write(in_folder("nvml.so"), mock_nvml, EMBED_SIZE(mock_nvml));
+		file_write(daemon_file(&watched, "nvml.so"), mock_nvml, EMBED_SIZE(mock_nvml));
 	snprintf(config, sizeof(config), "[daemon]\nnvml = %s\n[sim]\ngpus = 2\nmemory = 100M\n",
-		 in_folder("nvml.so"));
+		 daemon_file(&watched, "nvml.so"));
 	rig_write_config(config);
 	report(0, getpid(), 70);
 	daemon_spawn(&watched);
@@ -94,7 +86,7 @@ TEST_ONCE(what_a_worker_holds_beyond_its_clients_memory_is_overhead)
 TEST_ONCE(a_library_that_hangs_holds_nobody_up_for_long)
 {
 	start(true);
-	file_write(in_folder("nvml-hangs"), "", 0);
+	file_write(daemon_file(&watched, "nvml-hangs"), "", 0);
 	sleep_ns(100 * NSEC_PER_MSEC);
 	for (int i = 0; i < 500; i++)
 		gpu_state(0);

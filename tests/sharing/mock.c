@@ -14,14 +14,6 @@ EMBED(mock_driver, MOCK_DRIVER);
 static struct daemon mocked;
 static struct raw raw;
 
-static const char *in_folder(const char *name)
-{
-	static char path[160];
-
-	snprintf(path, sizeof(path), "%s/%s", mocked.dir, name);
-	return path;
-}
-
 static void prepare(struct daemon_options options)
 {
 	static char setting[160];
@@ -30,7 +22,7 @@ static void prepare(struct daemon_options options)
 	options.env = setting;
 	daemon_prepare(&mocked, &options);
 	snprintf(setting, sizeof(setting), "LD_LIBRARY_PATH=%s", mocked.dir);
-	file_write(in_folder("libcuda.so.1"), mock_driver, EMBED_SIZE(mock_driver));
+	file_write(daemon_file(&mocked, "libcuda.so.1"), mock_driver, EMBED_SIZE(mock_driver));
 }
 
 static void start(void)
@@ -45,7 +37,7 @@ TEST_ONCE(a_broken_driver_keeps_the_daemon_from_starting_and_is_named)
 	char *log;
 
 	prepare((struct daemon_options){});
-	file_write(in_folder("cuInit"), "", 0);
+	file_write(daemon_file(&mocked, "cuInit"), "", 0);
 	daemon_spawn(&mocked);
 	ck_assert_int_eq(daemon_reap(&mocked, 0), 1);
 	log = daemon_log(&mocked);
@@ -60,7 +52,7 @@ TEST_ONCE(a_context_that_the_driver_refuses_is_explained_and_retried_unasked)
 	uint64_t start_time;
 
 	prepare((struct daemon_options){});
-	file_write(in_folder("cuDevicePrimaryCtxRetain"), "", 0);
+	file_write(daemon_file(&mocked, "cuDevicePrimaryCtxRetain"), "", 0);
 	start();
 	start_time = now_ns();
 	assert_errno(raw_attach(&raw, 0, ""), ENODEV);
@@ -74,7 +66,7 @@ TEST_ONCE(a_context_that_the_driver_refuses_is_explained_and_retried_unasked)
 	assert_contains(status.start_error, "cuDevicePrimaryCtxRetain");
 	assert_contains(status.start_error, MOCK_SENTENCE);
 
-	ck_assert_int_eq(unlink(in_folder("cuDevicePrimaryCtxRetain")), 0);
+	ck_assert_int_eq(unlink(daemon_file(&mocked, "cuDevicePrimaryCtxRetain")), 0);
 	EVENTUALLY(!raw_status(&raw).start_failures);
 	assert_ok(raw_attach(&raw, 0, ""));
 	daemon_stop(&mocked);
@@ -102,11 +94,11 @@ TEST_ONCE(a_worker_out_of_locked_memory_refuses_a_new_buffer)
 TEST_ONCE(a_worker_that_hangs_at_its_start_is_given_up)
 {
 	prepare((struct daemon_options){ .config = "[daemon]\nstart_timeout = 2s\n" });
-	file_write(in_folder("hang"), "", 0);
+	file_write(daemon_file(&mocked, "hang"), "", 0);
 	start();
 	assert_errno(raw_attach(&raw, 0, ""), ENODEV);
 	assert_contains(raw_status(&raw).start_error, "start_timeout");
-	unlink(in_folder("hang"));
+	unlink(daemon_file(&mocked, "hang"));
 	EVENTUALLY(!raw_status(&raw).start_failures);
 	assert_ok(raw_attach(&raw, 0, ""));
 	raw_close(&raw);

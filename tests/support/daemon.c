@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,6 +88,14 @@ bool is_mounted(const char *path)
 	found = mounts && strstr(mounts, field);
 	free(mounts);
 	return found;
+}
+
+const char *daemon_file(const struct daemon *daemon, const char *name)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", daemon->dir, name);
+	return path;
 }
 
 char *daemon_log(const struct daemon *daemon)

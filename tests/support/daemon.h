@@ -87,6 +87,9 @@ void daemon_await(const struct daemon *daemon);
 /* Sends @signal unless it is 0, and returns what child_wait() does. */
 int daemon_reap(struct daemon *daemon, int signal);
 
+/* The path of @name in its folder; good until the next call. */
+const char *daemon_file(const struct daemon *daemon, const char *name);
+
 /* What the daemon and its workers have logged so far; to be freed. */
 char *daemon_log(const struct daemon *daemon);
 

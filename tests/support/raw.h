@@ -22,9 +22,6 @@ extern _Thread_local struct detail raw_why;
 #define assert_ok(result) assert_errno(result, 0)
 void check_result(int result, int error, const char *what, const char *file, int line);
 
-#define assert_contains(text, part) \
-	ck_assert_msg(strstr(text, part), "\"%s\" is not in \"%.1000s\"", part, text)
-
 /* A request whose results do not matter: IOCTL(raw, MEM_FREE, mem_free, .address = 1). */
 #define IOCTL(raw, name, type, ...) \
 	raw_ioctl(raw, GPUPLEX_IOC_##name, &(struct gpuplex_ioc_##type){ __VA_ARGS__ })

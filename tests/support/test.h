@@ -9,6 +9,7 @@
 #define TESTS_TEST_H
 
 #include <check.h>
+#include <string.h>
 
 #include "util/util.h"
 
@@ -25,6 +26,9 @@ void test_register(const TTest *test, int loops);
 	static void name##_body(int _i)
 
 #define TEST(name) TEST_LOOP(name, 1)
+
+#define assert_contains(text, part) \
+	ck_assert_msg(strstr(text, part), "no \"%s\" in: %.3000s", part, text)
 
 /* Has @begin run before the first test and @end after the last; false from either is a failure. */
 void test_set_harness(bool (*begin)(void), bool (*end)(bool failed));

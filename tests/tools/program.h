@@ -45,9 +45,6 @@ void program_finish(struct program *program);
 			      (program)->status, (program)->err, (program)->out);              \
 	} while (0)
 
-#define assert_contains(text, part) \
-	ck_assert_msg(strstr(text, part), "no \"%s\" in: %.3000s", part, text)
-
 /* Parses @text, which must be JSON. The result lasts until the next call. */
 json_t *parse_json(const char *text);
 
