@@ -1,22 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Compares our declarations of the driver with the toolkit's, where that is installed. */
+/* Compares the driver's errors and functions with the toolkit's; tests/compat has the types. */
 #include "support/test.h"
 
 #if __has_include("/usr/local/cuda/include/cuda.h")
 #include "/usr/local/cuda/include/cuda.h"
 #endif
-#include "cuda_layout.h"
+#include "nvidia/driver.h"
 
 #if defined(CUDA_VERSION) && CUDA_VERSION >= 13000
 
-TEST(our_declarations_match_the_toolkits)
+TEST(our_errors_and_functions_match_the_toolkits)
 {
-	static const struct layout_fact theirs[] = CUDA_LAYOUT_FACTS;
-
-	for (size_t i = 0; theirs[i].what; i++)
-		ck_assert_msg(theirs[i].value == our_cuda_layout[i].value, "%s", theirs[i].what);
-
-#define X(name, value, error) _Static_assert(CUDA_ERROR_##name == (value), #name);
+#define X(name, value, error) ck_assert_msg(CUDA_ERROR_##name == (value), #name);
 	CUDA_ERRORS(X)
 #undef X
 #define X(symbol, params) \
@@ -27,7 +22,7 @@ TEST(our_declarations_match_the_toolkits)
 
 #else
 
-TEST(our_declarations_match_the_toolkits)
+TEST(our_errors_and_functions_match_the_toolkits)
 {
 	test_skip("this was built without the cuda.h of CUDA 13");
 }

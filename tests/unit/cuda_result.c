@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "cuda_layout.h"
+#include "nvidia/result.h"
 #include "support/test.h"
-
-const struct layout_fact our_cuda_layout[] = CUDA_LAYOUT_FACTS;
 
 TEST(driver_errors_become_the_documented_errnos)
 {
