@@ -4,13 +4,18 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "compat/extension.h"
 #include "rig.h"
 #include "util/embed.h"
 
@@ -63,6 +68,17 @@ TEST(a_launch_that_ignores_a_refused_tensor_map_is_refused)
 	ck_assert_str_eq(stderr_caught(), "gpuplex: cuTensorMapEncodeTiled is not supported\n");
 	maps[1] = maps[0];
 	OK(cuLaunchKernel, take, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){ maps }, NULL);
+	OK(cuCtxSynchronize);
+}
+
+TEST(a_launch_takes_a_hint_that_it_has_no_use_for)
+{
+	CUlaunchAttribute hint = { .id = CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING };
+	const CUlaunchConfig config = { 1, 1, 1, 1, 1, 1, 0, NULL, &hint, 1 };
+
+	driver_load(false, daemon_shared());
+	driver_start();
+	OK(cuLaunchKernelEx, &config, basic("empty"), NULL, NULL);
 	OK(cuCtxSynchronize);
 }
 
@@ -259,6 +275,160 @@ TEST(a_wait_outlasts_the_context_that_it_waits_for)
 	OK(cuCtxDestroy_v2, other);
 	waiter_may_go = true;
 	OK(cuCtxSynchronize);
+}
+
+TEST(a_wait_for_an_event_ends_when_its_recorder_dies_though_nobody_has_reaped_that)
+{
+	CUipcEventHandle *handle = shared_alloc(sizeof(*handle));
+	atomic_bool never = false;
+	struct baton recorded;
+	CUevent event;
+	pid_t child;
+
+	driver_load(false, daemon_shared());
+	baton_init(&recorded);
+	child = child_fork();
+	driver_start();
+	if (!child) {
+		event = new_event(CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING);
+		OK(cuIpcGetEventHandle, handle, event);
+		OK(cuLaunchHostFunc, NULL, await_flag, &never);
+		OK(cuEventRecord, event, NULL);
+		baton_pass(&recorded);
+		await_flag(&never);
+	}
+	baton_take(&recorded);
+	OK(cuIpcOpenEventHandle, &event, *handle);
+	ck_assert_int_eq(api.cuEventQuery(event), CUDA_ERROR_NOT_READY);
+	kill(child, SIGKILL);
+	EVENTUALLY(!api.cuEventQuery(event));
+	ck_assert_int_eq(child_wait(child), 128 + SIGKILL);
+}
+
+static uint64_t pinned_bytes(void)
+{
+	typeof(gpuplex_cu_client) *find_client = dlsym(driver_handle, "gpuplex_cu_client");
+	typeof(gpuplex_memory_info) *ask = dlsym(driver_handle, "gpuplex_memory_info");
+	struct gpuplex_memory memory = { 0 };
+	struct gpuplex *client;
+
+	ck_assert(!find_client(&client, NULL) && !ask(client, &memory));
+	return memory.pinned;
+}
+
+TEST(events_take_no_more_pinned_memory_for_a_record_that_is_held_up_in_another_stream)
+{
+	atomic_bool may_go = false;
+	CUstream held, running;
+	uint64_t before;
+	CUevent event;
+
+	driver_load(false, daemon_shared());
+	driver_start();
+	held = new_stream(0);
+	running = new_stream(0);
+	event = new_event(0);
+	OK(cuLaunchHostFunc, held, await_flag, &may_go);
+	OK(cuEventRecord, event, held);
+	before = pinned_bytes();
+	for (int i = 1; i <= 1500; i++) {
+		OK(cuEventRecord, event, running);
+		if (i % 100 == 0)
+			OK(cuEventSynchronize, event);
+	}
+	ck_assert_uint_eq(pinned_bytes(), before);
+	may_go = true;
+	OK(cuCtxSynchronize);
+}
+
+static void *new_pages(size_t size)
+{
+	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static pid_t sleeper;
+
+static void spawn_sleeper(void)
+{
+	ck_assert(!posix_spawnp(&sleeper, "sleep", NULL, NULL, (char *[]){ "sleep", "20", NULL },
+				environ));
+}
+
+TEST(a_fork_with_registered_memory_does_not_wait_for_a_program_that_starts_meanwhile)
+{
+	const struct daemon *daemon = daemon_shared();
+	pid_t child;
+
+	/* This runs after the handlers that come later, in the place of another thread. */
+	pthread_atfork(spawn_sleeper, NULL, NULL);
+	driver_load(false, daemon);
+	driver_start();
+	OK(cuMemHostRegister_v2, new_pages(getpagesize()), getpagesize(), 0);
+	child = child_fork();
+	if (!child)
+		_exit(0);
+	ck_assert_int_eq(child_wait(child), 0);
+	child_kill(sleeper);
+}
+
+struct asker {
+	pthread_t thread;
+	pthread_barrier_t *start;
+	CUcontext context;
+	void *host;
+	CUdeviceptr device;
+};
+
+static void *ask_for_device_pointer(void *arg)
+{
+	struct asker *asker = arg;
+
+	OK(cuCtxSetCurrent, asker->context);
+	pthread_barrier_wait(asker->start);
+	OK(cuMemHostGetDevicePointer_v2, &asker->device, asker->host, 0);
+	return NULL;
+}
+
+TEST(threads_that_ask_at_once_get_one_device_pointer_for_registered_memory)
+{
+	char *host = (char *)new_pages(MIB) + 8;
+	pthread_barrier_t start;
+	struct asker askers[4];
+	CUcontext context;
+
+	driver_load(false, daemon_shared());
+	context = driver_start();
+	OK(cuMemHostRegister_v2, host, MIB - 8, 0);
+	pthread_barrier_init(&start, NULL, ARRAY_SIZE(askers));
+	for (struct asker *asker = askers; asker < askers + ARRAY_SIZE(askers); asker++) {
+		*asker = (struct asker){ .start = &start, .context = context, .host = host };
+		ck_assert(!pthread_create(&asker->thread, NULL, ask_for_device_pointer, asker));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(askers); i++) {
+		pthread_join(askers[i].thread, NULL);
+		ck_assert_uint_eq(askers[i].device, askers[0].device);
+	}
+}
+
+TEST(a_process_with_no_room_for_a_contexts_addresses_gets_no_pinned_memory)
+{
+	struct rlimit before;
+	CUcontext context;
+	CUresult result;
+	void *host;
+
+	driver_load(false, daemon_shared());
+	OK(cuInit, 0);
+	stderr_catch();
+	getrlimit(RLIMIT_AS, &before);
+	setrlimit(RLIMIT_AS, &(struct rlimit){ process_status(getpid(), "VmSize") * KIB + GIB,
+					       before.rlim_max });
+	result = api.cuDevicePrimaryCtxRetain(&context, 0);
+	setrlimit(RLIMIT_AS, &before);
+	ck_assert_int_eq(result ?: api.cuCtxSetCurrent(context), CUDA_SUCCESS);
+	ck_assert_int_eq(api.cuMemAllocHost_v2(&host, 1), CUDA_ERROR_NOT_SUPPORTED);
+	ck_assert_ptr_nonnull(strstr(stderr_caught(), "RLIMIT_AS"));
+	expect_mixed(new_words(), "");
 }
 
 /* Block b takes the word of block b + 1, and so on round. */

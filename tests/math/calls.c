@@ -350,6 +350,7 @@ static uint64_t memory_used(void)
 
 TEST(a_handle_with_no_workspace_takes_a_bounded_amount_of_the_clients_memory)
 {
+	CUcontext other;
 	uint64_t before;
 	CUstream stream;
 	float *x;
@@ -364,7 +365,10 @@ TEST(a_handle_with_no_workspace_takes_a_bounded_amount_of_the_clients_memory)
 		OK(cublasSscal_v2, handle, 1, &one, x, 1);
 		EVENTUALLY(memory_used() == before + min_u64(i + 1, 16) * 4 * MIB);
 	}
+	/* They go whichever context is current. */
+	OK(cuCtxCreate_v2, &other, 0, 0);
 	OK(cublasDestroy_v2, handle);
+	OK(cuCtxPopCurrent_v2, NULL);
 	EVENTUALLY(memory_used() == before);
 }
 

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -146,6 +147,19 @@ static void flash_signal(const void *data, CUresult state)
 	beacon_put(flash->beacon);
 }
 
+/* A signal still reaches a process that has not been reaped, and its waiter may be the reaper. */
+static bool has_died(pid_t pid)
+{
+	struct pollfd process = { .fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
+	bool died;
+
+	if (process.fd < 0)
+		return kill(pid, 0) && errno == ESRCH;
+	died = poll(&process, 1, 0) > 0;
+	close(process.fd);
+	return died;
+}
+
 /* A process that has died will write no more, which is all that its record could promise. */
 static CUresult flash_wait(struct flash flash, bool block)
 {
@@ -154,7 +168,7 @@ static CUresult flash_wait(struct flash flash, bool block)
 	uint32_t passed;
 
 	while (!has_passed(passed = counts->passed, flash.number)) {
-		if (kill(counts->recorder, 0) && errno == ESRCH)
+		if (has_died(counts->recorder))
 			break;
 		if (!block)
 			return CUDA_ERROR_NOT_READY;

@@ -163,7 +163,7 @@ CUresult device_attach(const struct device *device, struct gpuplex **out);
  * @close_lock: held for reading by another context that waits for one of @channels
  * @lock: guards the rest, and its events
  * @regions: its memory, by address
- * @stamps: for events, those not in use, oldest first
+ * @stamps: for events, those that no event has, mostly the oldest first
  * @stamp_pages: where they all lie
  */
 struct context {

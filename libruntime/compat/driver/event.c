@@ -44,15 +44,27 @@ static CUresult stamps_grow(struct context *context)
 	return CUDA_SUCCESS;
 }
 
+/* Makes the first stamp one that is free, if it can. One stream's may be held up for long. */
+static bool stamps_turn(struct context *context)
+{
+	for (int i = 0; i < STAMPS_PER_PAGE && !list_empty(&context->stamps); i++) {
+		struct stamp *first = container_of(context->stamps.next, struct stamp, node);
+
+		if (point_passed(first->written))
+			return true;
+		list_del(&first->node);
+		list_add_tail(&context->stamps, &first->node);
+	}
+	return false;
+}
+
 /* Each record takes another stamp, since the last one's store may be yet to come. */
 static CUresult stamp_take(struct context *context, struct stamp **out)
 {
-	CUresult result = CUDA_SUCCESS;
+	CUresult result;
 
 	pthread_mutex_lock(&context->lock);
-	if (list_empty(&context->stamps) ||
-	    !point_passed(container_of(context->stamps.next, struct stamp, node)->written))
-		result = stamps_grow(context);
+	result = stamps_turn(context) ? CUDA_SUCCESS : stamps_grow(context);
 	if (!result)
 		*out = list_pop(&context->stamps, struct stamp, node);
 	pthread_mutex_unlock(&context->lock);

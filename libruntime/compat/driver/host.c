@@ -7,6 +7,7 @@
  * the program asks for a device pointer; until then it is copied like any other.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,7 +50,12 @@ CUresult cuMemHostAlloc(void **out, size_t size, unsigned int flags)
 	}
 	region.host = host;
 	region.range = (struct range){ .start = region.device, .size = size };
-	result = region_add(&region);
+	/* Programs give kernels the host's pointer, so a second address would be a fault. */
+	if (region.device != ptr_to_u64(host))
+		result = unsupported("pinned memory in a process that has no room for a context's "
+				     "addresses (RLIMIT_AS, or a sanitizer)");
+	else
+		result = region_add(&region);
 	if (result)
 		gpuplex_host_free(region.context->client, host);
 	return result ?: answer(out, host);
@@ -124,7 +130,7 @@ static int fork_pipe[2];
 static void fork_prepare(void)
 {
 	pthread_mutex_lock(&aliases_lock);
-	if (list_empty(&aliases) || pipe(fork_pipe))
+	if (list_empty(&aliases) || pipe2(fork_pipe, O_CLOEXEC))
 		fork_pipe[0] = -1;
 }
 
@@ -310,6 +316,18 @@ static CUresult host_get(void *host, struct region *region)
 	return CUDA_SUCCESS;
 }
 
+/* A second alias would take the pages from the first. */
+static CUresult host_alias_once(void *host, struct region *region)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	CUresult result;
+
+	pthread_mutex_lock(&lock);
+	result = host_get(host, region) ?: (region->device ? CUDA_SUCCESS : host_alias(region));
+	pthread_mutex_unlock(&lock);
+	return result;
+}
+
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *out, void *host, unsigned int flags)
 {
 	struct region region;
@@ -319,7 +337,7 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *out, void *host, unsigned int
 		return result;
 	if (region.context != this_thread.current)
 		return unsupported("cuMemHostGetDevicePointer for another context's memory");
-	result = region.device ? CUDA_SUCCESS : host_alias(&region);
+	result = region.device ? CUDA_SUCCESS : host_alias_once(host, &region);
 	if (result)
 		return result;
 	if (!region.device)

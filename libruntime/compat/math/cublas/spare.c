@@ -10,14 +10,16 @@
 /**
  * struct spare - a workspace
  * @link: in its handle's list, or in graph_spares
- * @context: the id of the context that it is in
+ * @context: that it is in
+ * @life: the id that @context had then
  * @stream: the id of the one stream that uses it
  * @capture: the id of the capture whose graph uses it; 0 if none does, or does any more
  * @address: where it is
  */
 struct spare {
 	struct list link;
-	uint64_t context;
+	CUcontext context;
+	unsigned long long life;
 	unsigned long long stream;
 	_Atomic uint64_t capture;
 	CUdeviceptr address;
@@ -35,18 +37,18 @@ uint64_t stream_capture_id(cudaStream_t stream)
 	return cuStreamGetCaptureInfo(stream, &status, &id) || !status ? 0 : id;
 }
 
-static uint64_t current_context_id(void)
+/* Return: the id of @context, or of the current one for NULL; 0 if it is not open. */
+static unsigned long long life_of(CUcontext context)
 {
-	struct gpuplex *client;
-	uint64_t id;
+	unsigned long long id;
 
-	return gpuplex_cu_client(&client, &id) ? 0 : id;
+	return cuCtxGetId(context, &id) ? 0 : id;
 }
 
 static void spare_free(struct spare *spare)
 {
 	/* After a reset, the address may be something else's. */
-	if (spare->context == current_context_id())
+	if (spare->life == life_of(spare->context))
 		cuMemFree_v2(spare->address);
 	list_del(&spare->link);
 	free(spare);
@@ -68,7 +70,8 @@ static CUresult spare_create(struct list *spares, size_t most, struct spare **ou
 
 	if (!spare)
 		return CUDA_ERROR_OUT_OF_MEMORY;
-	spare->context = current_context_id();
+	cuCtxGetCurrent(&spare->context);
+	spare->life = life_of(spare->context);
 	/* Neither call concerns the capture that this thread or another may be making. */
 	cuThreadExchangeStreamCaptureMode(&mode);
 	list_for_each(struct spare, old, spares, link)
@@ -134,7 +137,7 @@ static CUresult spare_lend(struct spare *spare, cudaStream_t stream)
 static CUresult spare_for_graph(cublasHandle_t handle, uint64_t stream, uint64_t capture,
 				struct spare **out)
 {
-	uint64_t context = current_context_id();
+	unsigned long long life = life_of(NULL);
 	CUresult result;
 
 	*out = NULL;
@@ -143,7 +146,7 @@ static CUresult spare_for_graph(cublasHandle_t handle, uint64_t stream, uint64_t
 			*out = spare;
 			return CUDA_SUCCESS;
 		}
-		if (!spare->capture && spare->context == context)
+		if (!spare->capture && spare->life == life)
 			*out = spare;
 	}
 	result = *out ? CUDA_SUCCESS : spare_create(&graph_spares, SIZE_MAX, out);
