@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "backend/cuda/device/shared.h"
-#include "backend/printf.h"
 #include "util/os.h"
 
 /* For a thread of a running kernel to finish the record that is in front of finished ones. */

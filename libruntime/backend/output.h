@@ -6,8 +6,7 @@
 #include <pthread.h>
 
 #include "backend/backend.h"
-
-#define LOST_NOTE "\n[gpuplex: the output buffer is full; text was dropped]\n"
+#include "backend/printf.h"
 
 enum output_block {
 	OUTPUT_CHANNEL,

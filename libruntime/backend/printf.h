@@ -8,6 +8,8 @@
 #include "backend/format.h"
 #include "util/util.h"
 
+#define LOST_NOTE "\n[gpuplex: the output buffer is full; text was dropped]\n"
+
 /**
  * struct device_reader - a view of a kernel's memory; embed it in what @read needs
  * @read: copies @size bytes from the generic @address; false if they cannot be read.

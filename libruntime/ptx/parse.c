@@ -275,6 +275,13 @@ static void parse_target(struct parser *p)
 	module->target = lex_text_since(p, first.text);
 }
 
+static int compare_files(const void *a, const void *b)
+{
+	const struct ptx_file *left = a, *right = b;
+
+	return (left->number > right->number) - (left->number < right->number);
+}
+
 static void parse_module(struct parser *p)
 {
 	struct ptx_module *m = p->module;
@@ -296,6 +303,8 @@ static void parse_module(struct parser *p)
 	m->funcs = vec_commit(p, VEC_FUNCS, 0, sizeof(*m->funcs), &m->func_count);
 	m->locs = vec_commit(p, VEC_LOCS, 0, sizeof(*m->locs), &m->loc_count);
 	m->files = vec_commit(p, VEC_FILES, 0, sizeof(*m->files), &m->file_count);
+	if (m->files)
+		qsort(m->files, m->file_count, sizeof(*m->files), compare_files);
 	m->texts = vec_commit(p, VEC_TEXTS, 0, sizeof(*m->texts), &m->text_count);
 	m->stmts = vec_commit(p, VEC_TOP_STMTS, 0, sizeof(*m->stmts), &m->stmt_count);
 }
@@ -352,8 +361,9 @@ void *ptx_alloc(struct ptx_module *module, size_t size)
 
 const char *ptx_file_name(const struct ptx_module *module, uint32_t number)
 {
-	for (uint32_t i = 0; i < module->file_count; i++)
-		if (module->files[i].number == number)
-			return module->files[i].name;
-	return NULL;
+	const struct ptx_file key = { .number = number }, *file = NULL;
+
+	if (module->files)
+		file = bsearch(&key, module->files, module->file_count, sizeof(key), compare_files);
+	return file ? file->name : NULL;
 }

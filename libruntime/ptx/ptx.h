@@ -29,6 +29,8 @@
 
 #define PTX_NONE UINT32_MAX
 #define PTX_PM_COUNT 8 /* %pm0_64 is number 8 of PTX_SREG_PM */
+/* %reserved_smem_offset_1, where cooperative groups keep their scratch space. */
+#define PTX_RESERVED_SHARED_USER 256
 
 /* clang-format off */
 enum ptx_opcode {
@@ -252,7 +254,7 @@ struct ptx_init {
  * @space: &enum ptx_space
  * @type: &enum ptx_type of an element
  * @vector: 1, 2, 4 or 8
- * @linkage: &enum ptx_linkage. Dynamic shared memory is PTX_LINK_EXTERN with a @size of 0.
+ * @linkage: &enum ptx_linkage
  * @array: it has dimensions, which are flattened into @size
  * @aligned: it has .align
  * @managed: it has .attribute(.managed)
@@ -450,7 +452,7 @@ struct ptx_file {
  * @vars: every variable of every scope
  * @funcs: every kernel and function
  * @locs: every .loc
- * @files: every .file
+ * @files: every .file, by rising number
  * @texts: directives kept as written
  * @stmts: the top level, in order
  * @var_count: entries in @vars
@@ -532,6 +534,24 @@ void ptx_print_declarator(const struct ptx_var *var, FILE *out);
 /** ptx_module_traits() - find what @module has and uses */
 struct ptx_traits ptx_module_traits(const struct ptx_module *module);
 
+/**
+ * struct ptx_call - the operands of a call
+ * @results: a list, perhaps empty
+ * @target: a function or a register if the call is well formed; NULL if there is no such operand
+ * @args: a list, perhaps empty
+ * @promise: what a prototype, or a list or a table of targets, says of the callee; or NULL
+ */
+struct ptx_call {
+	const struct ptx_operand *results;
+	const struct ptx_operand *target;
+	const struct ptx_operand *args;
+	const struct ptx_signature *promise;
+};
+
+/** ptx_call_parts() - take apart the call @insn, which is in @func */
+struct ptx_call ptx_call_parts(const struct ptx_module *module, const struct ptx_func *func,
+			       const struct ptx_insn *insn);
+
 /** ptx_file_name() - the name of the .file @number, or NULL */
 const char *ptx_file_name(const struct ptx_module *module, uint32_t number);
 
@@ -559,6 +579,18 @@ enum ptx_class ptx_type_class(enum ptx_type type);
 static inline unsigned int ptx_type_size(enum ptx_type type)
 {
 	return (ptx_type_bits(type) + 7) / 8;
+}
+
+/** ptx_space_is_wide() - whether addresses in @space have 64 bits, rather than 32 */
+static inline bool ptx_space_is_wide(enum ptx_space space)
+{
+	return space == PTX_SPACE_GENERIC || space == PTX_SPACE_GLOBAL;
+}
+
+/** ptx_is_dynamic_shared() - whether @var names the shared memory that a launch asks for */
+static inline bool ptx_is_dynamic_shared(const struct ptx_var *var)
+{
+	return var->space == PTX_SPACE_SHARED && var->linkage == PTX_LINK_EXTERN && !var->size;
 }
 
 /** ptx_has() - whether @form has the modifier @mod */

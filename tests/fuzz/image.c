@@ -2,6 +2,7 @@
 /* Fatbins, cubins and links. */
 #include "fuzz/fuzz.h"
 #include "ptx/cubin.h"
+#include "ptx/image.h"
 #include "ptx/link.h"
 #include "util/embed.h"
 

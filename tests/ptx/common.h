@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ptx/fatbin.h"
+#include "ptx/image.h"
 #include "support/test.h"
 
 #define HEAD ".version 8.0\n.target sm_90\n.address_size 64\n"

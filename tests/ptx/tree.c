@@ -222,7 +222,7 @@ TEST(an_instruction_knows_its_line_and_its_source)
 {
 	struct ptx_module *module = must_parse(
 		".version 8.0\r\n.target sm_90a\r\n# 1 \"x\"\r\n.entry k() {\r\n/* a\r\nb */ exit;\r\n"
-		".loc 7 12 3\r\nret;\r\n}\r\n.file 7 \"C:\\k.cu\"\r\n");
+		".loc 7 12 3\r\nret;\r\n}\r\n.file 7 \"C:\\k.cu\"\r\n.file 3 \"a\" .file 2 \"b\"");
 	const struct ptx_insn *insns = last_func(module)->insns;
 
 	ck_assert_int_eq(module->arch_suffix, 'a');

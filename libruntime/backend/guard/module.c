@@ -10,7 +10,7 @@
 #include "backend/guard/internal.h"
 #include "ptx/arena.h"
 #include "ptx/cubin.h"
-#include "ptx/fatbin.h"
+#include "ptx/image.h"
 #include "util/embed.h"
 #include "util/os.h"
 

@@ -70,7 +70,7 @@ static inline struct sim_region *sim_cached_region(const struct sim_warp *warp,
 static inline uint64_t sim_lane_address(const struct sim_regs *regs, const struct sim_insn *insn,
 					enum ptx_space space, unsigned int lane)
 {
-	if (sim_space_is_wide(space))
+	if (ptx_space_is_wide(space))
 		return sim_row64(regs, insn->op[0])[lane] + insn->aux;
 	return (uint32_t)(sim_row32(regs, insn->op[0])[lane] + insn->aux);
 }

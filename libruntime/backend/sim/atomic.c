@@ -4,12 +4,11 @@
 #include <string.h>
 
 #include "backend/sim/alu/alu.h"
+#include "backend/sim/alu/real.h"
 #include "backend/sim/decoder.h"
 #include "backend/sim/race.h"
 
 #define MAX_ELEMENTS 8
-#define F32_SIGN 0x80000000U
-#define F32_EXPONENT 0x7f800000U
 #define F64_QUIET (UINT64_C(1) << 51)
 #define F32_NAN 0x7fffffffU
 
@@ -35,20 +34,15 @@ struct atomic {
 	uint32_t swap[2];
 };
 
-static uint32_t flush(uint32_t bits)
-{
-	return bits & F32_EXPONENT ? bits : bits & F32_SIGN;
-}
-
 static uint32_t add_f32(uint32_t a, uint32_t b, bool ftz)
 {
 	union {
 		uint32_t bits;
 		float value;
-	} x = { ftz ? flush(a) : a }, y = { ftz ? flush(b) : b };
+	} x = { ftz ? real_flush(&real_f32, a) : a }, y = { ftz ? real_flush(&real_f32, b) : b };
 
 	x.value += y.value;
-	return isnan(x.value) ? F32_NAN : ftz ? flush(x.bits) : x.bits;
+	return isnan(x.value) ? F32_NAN : ftz ? real_flush(&real_f32, x.bits) : x.bits;
 }
 
 static uint64_t add_f64(uint64_t a, uint64_t b, bool global)
@@ -225,7 +219,7 @@ SIM_HANDLER(read_modify_write)
 		if (!memory)
 			return;
 		changed |= update_lane(regs, atomic, lane, memory,
-				       sim_space_is_wide(request.space) &&
+				       ptx_space_is_wide(request.space) &&
 					       sim_window_of(request.address) == PTX_SPACE_GLOBAL);
 	}
 	/* A loop that makes no difference is most likely spinning on a lock. */

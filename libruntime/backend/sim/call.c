@@ -280,37 +280,6 @@ static struct sim_slot pass(struct sim_decoder *dec, const struct ptx_operand *o
 	return slot;
 }
 
-static const struct ptx_operand *take_list(const struct ptx_insn *in, unsigned int *next)
-{
-	static const struct ptx_operand empty = { .kind = PTX_OPERAND_LIST };
-
-	if (*next < in->operand_count && in->operands[*next].kind == PTX_OPERAND_LIST)
-		return &in->operands[(*next)++];
-	return &empty;
-}
-
-/* What ends a call through a pointer: a prototype, or a list or a table of the targets. */
-static const struct ptx_signature *promised_signature(struct sim_decoder *dec)
-{
-	const struct ptx_operand *last = &dec->in->operands[dec->in->operand_count - 1];
-	const struct ptx_module *ptx = dec->program->ptx;
-
-	if (last->kind == PTX_OPERAND_LABEL) {
-		const struct ptx_label *label = &dec->func->ptx->labels[last->index];
-
-		return label->kind == PTX_LABEL_CALL_TARGETS
-			       ? &ptx->funcs[label->targets.items[0].index]->sig
-			       : label->prototype;
-	}
-	if (last->kind == PTX_OPERAND_VAR) {
-		const struct ptx_init *table = ptx->vars[last->index]->init;
-
-		if (table && table->reloc_count && table->relocs[0].function)
-			return &ptx->funcs[table->relocs[0].index]->sig;
-	}
-	return NULL;
-}
-
 /* Nothing need be passed for a last parameter "x[]". */
 static bool takes(const struct ptx_signature *sig, uint32_t count)
 {
@@ -319,13 +288,13 @@ static bool takes(const struct ptx_signature *sig, uint32_t count)
 }
 
 static const struct ptx_signature *signature_of(struct sim_decoder *dec, struct call_site *site,
-						const struct ptx_operand *target)
+						const struct ptx_call *call)
 {
 	const struct ptx_func *callee;
 
-	if (target->kind != PTX_OPERAND_FUNC)
-		return promised_signature(dec);
-	site->callee = sim_program_func(dec->program, target->index);
+	if (call->target->kind != PTX_OPERAND_FUNC)
+		return call->promise;
+	site->callee = sim_program_func(dec->program, call->target->index);
 	callee = site->callee->ptx;
 	if (!is_callable(site->callee))
 		sim_refuse(dec, "the module does not define a function %.150s", callee->name);
@@ -337,21 +306,21 @@ static const struct ptx_signature *signature_of(struct sim_decoder *dec, struct 
 
 static void decode_call(struct sim_decoder *dec, const struct ptx_insn *in)
 {
-	unsigned int next = 0;
-	const struct ptx_operand *results = take_list(in, &next);
-	const struct ptx_operand *target = sim_operand(dec, next++);
-	const struct ptx_operand *args = take_list(in, &next);
+	const struct ptx_call call = ptx_call_parts(dec->program->ptx, dec->func->ptx, in);
+	const struct ptx_operand *results = call.results, *target = call.target, *args = call.args;
 	struct call_site *site = sim_keep(
 		dec, NULL, sizeof(*site) + (results->count + args->count) * sizeof(*site->slots));
 	const struct ptx_signature *sig;
 	uint32_t top = dec->scratch;
 	struct sim_insn *out;
 
-	if (!site || dec->refusal[0])
+	if (!target)
+		sim_refuse(dec, "it names no function");
+	if (!site || !target)
 		return;
 	site->result_count = results->count;
 	site->arg_count = args->count;
-	sig = signature_of(dec, site, target);
+	sig = signature_of(dec, site, &call);
 
 	for (uint32_t i = 0; i < args->count; i++)
 		site->slots[results->count + i] =

@@ -393,7 +393,7 @@ static struct sim_insn *emit_transfer(struct sim_decoder *dec, struct sim_place 
 		{ store_narrow, store_wide },
 	};
 	int shape = transfer.count > 1 || transfer.size < 4 ? 2 : transfer.size == 8;
-	const struct sim_handler *handler = movers[write][sim_space_is_wide(place.space)][shape];
+	const struct sim_handler *handler = movers[write][ptx_space_is_wide(place.space)][shape];
 	struct sim_insn *out;
 
 	if (dec->program->gpu->config.sim.strict)
@@ -514,7 +514,7 @@ static void use_index(struct sim_decoder *dec, const struct ptx_operand *address
 		return;
 	out = &dec->staged[SIM_STAGE_MAIN][dec->staged_count[SIM_STAGE_MAIN] - 1];
 	transfer = transfer_of(out);
-	if (transfer.count > 1 || !sim_space_is_wide(transfer.space))
+	if (transfer.count > 1 || !ptx_space_is_wide(transfer.space))
 		return;
 	term = sim_index_take(dec, address, transfer.size);
 	if (!term)

@@ -138,7 +138,7 @@ static struct sim_place element_place(struct sim_decoder *dec, const struct ptx_
 	unsigned int size = ptx_type_size(dec->program->ptx->vars[array->index]->type);
 	bool based;
 	struct sim_place place = var_place(dec, array, &based);
-	unsigned int bits = sim_space_is_wide(place.space) ? 64 : 32;
+	unsigned int bits = ptx_space_is_wide(place.space) ? 64 : 32;
 	unsigned int own = sim_operand_bits(dec, index);
 	uint32_t row;
 
@@ -166,7 +166,7 @@ static uint32_t var_address(struct sim_decoder *dec, const struct ptx_operand *o
 {
 	bool based;
 	struct sim_place place = named_place(dec, operand, &based);
-	unsigned int own = sim_space_is_wide(place.space) ? 64 : 32;
+	unsigned int own = ptx_space_is_wide(place.space) ? 64 : 32;
 
 	if (!based)
 		return sim_const(dec, place.offset, bits);
@@ -267,7 +267,7 @@ struct sim_place sim_locate(struct sim_decoder *dec, const struct ptx_operand *o
 			    enum ptx_space space)
 {
 	struct sim_place place = { .offset = operand->value, .space = space };
-	unsigned int bits = sim_space_is_wide(space) ? 64 : 32, own = 0;
+	unsigned int bits = ptx_space_is_wide(space) ? 64 : 32, own = 0;
 	bool based = false;
 
 	if (space == PTX_SPACE_PARAM && !dec->func->kernel &&
@@ -287,7 +287,7 @@ struct sim_place sim_locate(struct sim_decoder *dec, const struct ptx_operand *o
 		sim_refuse(dec, "an address must be a variable, a number or a register");
 	}
 	if (!based)
-		place.row = sim_const(dec, 0, sim_space_is_wide(place.space) ? 64 : 32);
+		place.row = sim_const(dec, 0, ptx_space_is_wide(place.space) ? 64 : 32);
 	return place;
 }
 
@@ -304,7 +304,7 @@ uint32_t sim_address(struct sim_decoder *dec, const struct ptx_operand *operand,
 	struct sim_place place = sim_locate(dec, operand, space);
 	uint32_t row;
 
-	if (sim_space_is_wide(place.space))
+	if (ptx_space_is_wide(place.space))
 		return add_offset(dec, place.row, place.offset, 64);
 	row = fit(dec, add_offset(dec, place.row, place.offset, 32), 32, 64);
 	return sim_sum(dec, row, sim_window_row(dec, place.space, false), 64);

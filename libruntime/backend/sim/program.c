@@ -7,7 +7,7 @@
 #include "backend/sim/decoder.h"
 #include "backend/sim/intrinsic.h"
 #include "ptx/arena.h"
-#include "ptx/fatbin.h"
+#include "ptx/image.h"
 
 #define MAX_GLOBALS (1U << 22)
 
@@ -220,11 +220,6 @@ static void walk_calls(struct compiler *cc, struct sim_kernel *kernel)
 	follow_calls(cc, named, kernel);
 }
 
-static bool is_dynamic(const struct ptx_var *var)
-{
-	return var->linkage == PTX_LINK_EXTERN && !var->size;
-}
-
 static int place_shared(struct compiler *cc, struct sim_kernel *kernel, struct detail *why)
 {
 	const struct sim_program *program = cc->dec.program;
@@ -239,7 +234,7 @@ static int place_shared(struct compiler *cc, struct sim_kernel *kernel, struct d
 		const struct ptx_var *var = program->ptx->vars[cc->vars[i]];
 
 		shared[i].var = var->index;
-		if (is_dynamic(var)) {
+		if (ptx_is_dynamic_shared(var)) {
 			dynamic_align = max_u64(dynamic_align, var->align);
 		} else {
 			shared[i].address = top = align_up(top, var->align);
@@ -255,7 +250,7 @@ static int place_shared(struct compiler *cc, struct sim_kernel *kernel, struct d
 	kernel->info.static_shared = top - first;
 	kernel->dynamic_shared = align_up(top, dynamic_align);
 	for (uint32_t i = 0; i < cc->var_count; i++)
-		if (is_dynamic(program->ptx->vars[shared[i].var]))
+		if (ptx_is_dynamic_shared(program->ptx->vars[shared[i].var]))
 			shared[i].address = kernel->dynamic_shared;
 	kernel->shared = shared;
 	kernel->shared_count = cc->var_count;

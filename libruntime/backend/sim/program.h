@@ -36,12 +36,6 @@ enum sim_fixed_row {
 #define SIM_WINDOW_SIZE (UINT64_C(1) << 32)
 #define SIM_WINDOW(space) (UINT64_C(0x00f0000000000000) + (space)*SIM_WINDOW_SIZE)
 
-/* Addresses in these have 64 bits, and in the others 32. */
-static inline bool sim_space_is_wide(enum ptx_space space)
-{
-	return space == PTX_SPACE_GENERIC || space == PTX_SPACE_GLOBAL;
-}
-
 /* The value of a pointer to a function. */
 #define SIM_FUNC_ADDRESS(index) (0x1000 + 16 * (uint64_t)(index))
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/printf.h"
+
 /* A heap block's bytes follow its area, aligned as malloc()'s are. */
 #define HEAP_HEADER align_up(sizeof(struct sim_area), 16)
 
@@ -85,7 +87,7 @@ void sim_space_let_in(struct sim_space *space)
 	pthread_rwlock_unlock(&space->presence);
 }
 
-static void evict_runners(struct sim_space *space)
+void sim_space_evict(struct sim_space *space)
 {
 	sim_space_lock_out(space);
 	sim_space_let_in(space);
@@ -107,7 +109,7 @@ void sim_space_leave(struct sim_space *space)
 	space->freed = NULL;
 	pthread_mutex_unlock(&space->lock);
 	if (freed) {
-		evict_runners(space);
+		sim_space_evict(space);
 		free_chain(freed);
 	}
 }
@@ -127,7 +129,7 @@ void sim_space_remove(struct sim_space *space, struct sim_area *areas, size_t co
 	for (size_t i = 0; i < count; i++)
 		range_remove(&space->areas, &areas[i].range);
 	pthread_mutex_unlock(&space->lock);
-	evict_runners(space);
+	sim_space_evict(space);
 }
 
 int sim_space_track(struct backend_space *base, uint64_t address, uint64_t size, bool host,
@@ -366,15 +368,13 @@ static bool output_append(struct sim_space *space, const char *text, size_t size
 
 void sim_space_print(struct sim_space *space, const char *text, size_t size)
 {
-	static const char lost[] = "\n[gpuplex: the output buffer is full; text was dropped]\n";
-
 	if (!size)
 		return;
 	pthread_mutex_lock(&space->lock);
 	if (!space->output_lost &&
 	    (space->output_size - space->output_read + size > SIM_MAX_OUTPUT ||
 	     !output_append(space, text, size)))
-		space->output_lost = output_append(space, lost, sizeof(lost) - 1);
+		space->output_lost = output_append(space, LOST_NOTE, strlen(LOST_NOTE));
 	pthread_mutex_unlock(&space->lock);
 }
 

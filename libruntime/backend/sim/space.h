@@ -117,6 +117,9 @@ void sim_space_lock_out(struct sim_space *space);
 
 void sim_space_let_in(struct sim_space *space);
 
+/** sim_space_evict() - wait until every runner has left @space once */
+void sim_space_evict(struct sim_space *space);
+
 /** sim_space_add() - let kernels reach @count areas, whose ranges say where they are */
 void sim_space_add(struct sim_space *space, struct sim_area *areas, size_t count);
 

@@ -3,9 +3,6 @@
 #include "backend/sim/decoder.h"
 #include "backend/sim/grid.h"
 
-/* Where cooperative groups keep their scratch space within the reserved shared memory. */
-#define RESERVED_SHARED_USER 256
-
 static uint64_t special_value(struct sim_warp *warp, enum ptx_sreg sreg, uint32_t number)
 {
 	const struct sim_grid *grid = warp->block->grid;
@@ -88,7 +85,7 @@ static uint32_t steady_row(struct sim_decoder *dec, enum ptx_sreg sreg, uint64_t
 	case PTX_SREG_RESERVED_SMEM_OFFSET_CAP:
 		return sim_const(dec, attributes[SIM_RESERVED_SHARED], bits);
 	case PTX_SREG_RESERVED_SMEM_OFFSET:
-		return sim_const(dec, number ? RESERVED_SHARED_USER : 0, bits);
+		return sim_const(dec, number ? PTX_RESERVED_SHARED_USER : 0, bits);
 	case PTX_SREG_ENVREG:
 		return number == 1 || number == 2 ? 0 : sim_const(dec, 0, bits);
 	case PTX_SREG_CLUSTER_CTAID:

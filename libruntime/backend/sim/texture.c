@@ -125,7 +125,7 @@ void sim_texture_destroy(struct backend_space *base,
 		atomic_exchange(&space->textures->slots[created->object - 1], NULL);
 
 	/* A kernel that was queued too late to count as a user may be looking at it. */
-	sim_space_remove(space, NULL, 0);
+	sim_space_evict(space);
 	free(texture);
 }
 

@@ -228,7 +228,7 @@ static void put_careful_check(struct pass *g, const struct check *check, const c
 	put(g, "cvt.u32.u64 $w0, %s;\nadd.u32 $w0, $w0, %u;\nand.b32 $w0, $w0, %u;\n", address,
 	    check->skew, access->align - 1);
 	put(g, "setp.ne.u32 $p0, $w0, 0;\n@$p0 bra $G%u;\n", wrong);
-	if (!space_is_wide(access->space))
+	if (!ptx_space_is_wide(access->space))
 		put_window_holds(g, access->space, false, address, size, sound);
 	if (generic && access->windows & WINDOW_SHARED)
 		put_window_holds(g, PTX_SPACE_SHARED, true, address, size, sound);
@@ -260,7 +260,7 @@ static void put_careful_check(struct pass *g, const struct check *check, const c
 
 void put_span_check(struct pass *g, struct check check)
 {
-	if (!space_is_wide(check.access.space))
+	if (!ptx_space_is_wide(check.access.space))
 		put(g, "and.b64 $a0, $a0, 0xffffffff;\n");
 	check.access.size = 0;
 	put_careful_check(g, &check, "$a0", "$span", ++g->labels);
@@ -340,7 +340,7 @@ static void put_quick_check(struct pass *g, const struct check *check, uint32_t 
 	struct word address = word("$a%u", number);
 	bool aligned = facts_align(g, access->address, check->low + check->skew, access->align);
 
-	if (!space_is_wide(access->space)) {
+	if (!ptx_space_is_wide(access->space)) {
 		put_narrow_doubt(g, check, address.s);
 	} else if (!may_be_global(access)) {
 		put(g, "mov.pred $p1, 1;\n");

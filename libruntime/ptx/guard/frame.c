@@ -248,7 +248,8 @@ static void put_shared_setup(struct pass *g)
 				   g->fn->name, (int)(MAX_SHARED / MIB));
 		put(g, "mov.u32 $w0, %s;\nmin.u32 $shared, $shared, $w0;\n", var->name);
 		put(g, "mov.u32 $w2, %s;\n",
-		    is_dynamic_shared(var) ? "%dynamic_smem_size" : word("%" PRIu64, var->size).s);
+		    ptx_is_dynamic_shared(var) ? "%dynamic_smem_size"
+					       : word("%" PRIu64, var->size).s);
 		put(g, "add.u32 $w0, $w0, $w2;\nmax.u32 $w1, $w1, $w0;\n");
 	}
 	put(g, "and.b32 $shared, $shared, -%d;\nadd.u32 $w1, $w1, %d;\nand.b32 $w1, $w1, -%d;\n",

@@ -93,7 +93,7 @@ static void rename_variables(struct pass *g)
 		struct ptx_var *var = g->ptx->vars[i];
 
 		var->attributes = NULL;
-		if (is_dynamic_shared(var))
+		if (ptx_is_dynamic_shared(var))
 			var->name = DYNAMIC_SHARED;
 		else if (var->space == PTX_SPACE_SHARED || var->space == PTX_SPACE_PARAM)
 			var->name = guard_string(g, &g->ptx->arena, GUARD_PREFIX "v%u", i);
@@ -110,7 +110,7 @@ static void put_shared_variables(struct pass *g)
 
 		if (var->space != PTX_SPACE_SHARED || !g->variables[i].used)
 			continue;
-		if (is_dynamic_shared(var))
+		if (ptx_is_dynamic_shared(var))
 			dynamic_align = max_u64(dynamic_align, max_u64(var->align, FRAME_ALIGN));
 		else
 			put(g, ".shared .align %u .b8 %s[%" PRIu64 "];\n", var->align, var->name,

@@ -365,20 +365,9 @@ static inline bool is_word(enum ptx_type type)
 	       type == PTX_TYPE_B64 || type == PTX_TYPE_U64 || type == PTX_TYPE_S64;
 }
 
-/* Addresses in these have 64 bits, and in the others 32. */
-static inline bool space_is_wide(enum ptx_space space)
-{
-	return space == PTX_SPACE_GENERIC || space == PTX_SPACE_GLOBAL;
-}
-
 static inline bool rule_may_leave(enum rule rule)
 {
 	return rule >= RULE_COUNTED_BARRIER;
-}
-
-static inline bool is_dynamic_shared(const struct ptx_var *var)
-{
-	return var->space == PTX_SPACE_SHARED && var->linkage == PTX_LINK_EXTERN && !var->size;
 }
 
 /* guard.c */

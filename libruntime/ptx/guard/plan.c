@@ -99,8 +99,9 @@ static const struct ptx_var *moved_var(struct pass *g)
 	    insn->operands[1].kind != PTX_OPERAND_VAR)
 		return NULL;
 	var = g->ptx->vars[insn->operands[1].index];
-	return ptx_type_bits(insn->form->types[0]) >= (space_is_wide(var->space) ? 64 : 32) ? var
-											    : NULL;
+	return ptx_type_bits(insn->form->types[0]) >= (ptx_space_is_wide(var->space) ? 64 : 32)
+		       ? var
+		       : NULL;
 }
 
 static void note_result(struct planner *p)
@@ -245,7 +246,7 @@ static bool merge(struct planner *p, const struct known *known, const struct acc
 	struct access *all = &check->access;
 	int64_t at = (int64_t)(address.offset - known->address.offset), low, high, aligned;
 
-	if (!space_is_wide(access->space))
+	if (!ptx_space_is_wide(access->space))
 		at = (int32_t)at;
 	if (known->address.root != address.root || all->space != access->space ||
 	    all->windows != access->windows || all->lanes != access->lanes ||
@@ -258,7 +259,7 @@ static bool merge(struct planner *p, const struct known *known, const struct acc
 	if ((at - aligned) % (int64_t)min_u64(access->align, all->align))
 		return false;
 	if (high - low == all->size && access->align <= all->align &&
-	    (all->writes || !access->writes || !space_is_wide(access->space)))
+	    (all->writes || !access->writes || !ptx_space_is_wide(access->space)))
 		return true;
 	if (check->insn < p->straight || known->condition != condition ||
 	    high - low > GUARD_MAX_SPAN)

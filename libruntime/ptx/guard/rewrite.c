@@ -4,9 +4,6 @@
 
 #include "ptx/guard/pass.h"
 
-/* Where cooperative groups keep their scratch space within the reserved shared memory. */
-#define RESERVED_SHARED_USER 256
-
 static bool is_replaced(const struct ptx_operand *operand)
 {
 	if (operand->kind != PTX_OPERAND_SREG)
@@ -97,7 +94,7 @@ static void put_replacement(struct pass *g, const struct ptx_operand *sreg)
 	if (!g->reserved)
 		refuse(g, "the module has taken the name of one of the guard's variables");
 	if (sreg->index == PTX_SREG_RESERVED_SMEM_OFFSET)
-		offset = sreg->value * RESERVED_SHARED_USER;
+		offset = sreg->value * PTX_RESERVED_SHARED_USER;
 	else if (sreg->index != PTX_SREG_RESERVED_SMEM_OFFSET_BEGIN)
 		offset = g->reserved->size;
 	put_var_address(g, "$d0", g->reserved);

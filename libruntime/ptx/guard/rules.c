@@ -170,7 +170,7 @@ const struct ptx_operand *insn_address(struct pass *g, unsigned int index, enum 
 	if (address->kind != PTX_OPERAND_REG)
 		return address;
 	if (reg_bits(g, address->index) != 64 &&
-	    (space_is_wide(space) || reg_bits(g, address->index) != 32))
+	    (ptx_space_is_wide(space) || reg_bits(g, address->index) != 32))
 		refuse(g, "its address is in a register of the wrong size");
 	if ((int64_t)address->value != (int32_t)address->value)
 		refuse(g, "its offset does not fit in 32 bits");

@@ -128,47 +128,19 @@ static void take_address(struct pass *g, uint32_t index)
 	reach(g, fn);
 }
 
-static const struct ptx_operand *take_list(struct pass *g, unsigned int *next)
-{
-	static const struct ptx_operand empty = { .kind = PTX_OPERAND_LIST };
-
-	if (*next < g->insn->operand_count && g->insn->operands[*next].kind == PTX_OPERAND_LIST)
-		return &g->insn->operands[(*next)++];
-	return &empty;
-}
-
-/* What ends a call through a pointer: a prototype, or a list or a table of the targets. */
-static const struct ptx_signature *promise(struct pass *g, const struct ptx_operand *last)
-{
-	if (last->kind == PTX_OPERAND_LABEL) {
-		const struct ptx_label *label = &g->fn->ptx->labels[last->index];
-
-		if (label->kind == PTX_LABEL_PROTOTYPE)
-			return label->prototype;
-		if (label->kind == PTX_LABEL_CALL_TARGETS)
-			return &g->ptx->funcs[label->targets.items[0].index]->sig;
-	} else if (last->kind == PTX_OPERAND_VAR) {
-		const struct ptx_init *table = g->ptx->vars[last->index]->init;
-
-		if (table && table->reloc_count && table->relocs[0].function)
-			return &g->ptx->funcs[table->relocs[0].index]->sig;
-	}
-	guard_fail(g, ENOEXEC, "it has neither a prototype nor a list of targets");
-}
-
 struct call call_parse(struct pass *g)
 {
-	unsigned int next = 0;
-	struct call call = { .results = take_list(g, &next) };
+	struct ptx_call parts = ptx_call_parts(g->ptx, g->fn->ptx, g->insn);
+	struct call call = { .results = parts.results, .target = parts.target, .args = parts.args };
 
-	call.target = insn_operand(g, next++);
-	call.args = take_list(g, &next);
-	if (call.target->kind == PTX_OPERAND_FUNC)
+	if (call.target && call.target->kind == PTX_OPERAND_FUNC)
 		call.callee = function_at(g, call.target->index);
-	else if (is_plain_reg(call.target))
-		call.signature = promise(g, insn_operand(g, next));
-	else
+	else if (!call.target || !is_plain_reg(call.target))
 		guard_fail(g, ENOEXEC, "its target is neither a function nor a register");
+	else if (!parts.promise)
+		guard_fail(g, ENOEXEC, "it has neither a prototype nor a list of targets");
+	else
+		call.signature = parts.promise;
 	return call;
 }
 
@@ -207,7 +179,7 @@ static void note_var(struct pass *g, const struct ptx_var *var)
 
 	if (var->space == PTX_SPACE_TEX || ptx_type_class(var->type) == PTX_CLASS_OPAQUE)
 		refuse(g, "%.100s is a texture, a sampler or a surface", var->name);
-	if (var->linkage == PTX_LINK_EXTERN && !is_dynamic_shared(var))
+	if (var->linkage == PTX_LINK_EXTERN && !ptx_is_dynamic_shared(var))
 		refuse(g, "the module does not define %.100s", var->name);
 	if (var->func == PTX_NONE &&
 	    (var->space == PTX_SPACE_LOCAL || var->space == PTX_SPACE_PARAM))

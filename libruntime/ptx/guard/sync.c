@@ -88,7 +88,7 @@ static void put_generic_address(struct pass *g, const char *dst, unsigned int in
 				enum ptx_space space)
 {
 	put_address(g, dst, insn_address(g, index, space), space, NULL);
-	if (!space_is_wide(space))
+	if (!ptx_space_is_wide(space))
 		put(g, "and.b64 %s, %s, 0xffffffff;\n", dst, dst);
 	if (space != PTX_SPACE_GENERIC)
 		put(g, "cvta.%s.u64 %s, %s;\n", ptx_space_name(space), dst, dst);

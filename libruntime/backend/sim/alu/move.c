@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* mov with vector operands: packing, unpacking and copying. */
+/* mov with vector operands: packing and unpacking. */
 #include "backend/sim/alu/fast.h"
 
 /* clang-format off */
-MAP_HANDLER(copy32, 32, U32(1))
 MAP_HANDLER(copy64, 64, U64(1))
 MAP_HANDLER(join32, 32, (U32(1) & ((1U << aux) - 1)) | U32(2) << aux)
 MAP_HANDLER(join64, 64, U32(1) | (uint64_t)U32(2) << 32)
@@ -71,24 +70,6 @@ static void decode_unpack(struct sim_decoder *dec, enum ptx_type type, unsigned 
 	}
 }
 
-/* Goes through temporaries, since the two vectors may share registers in any order. */
-static void decode_copy(struct sim_decoder *dec, enum ptx_type type, unsigned int count)
-{
-	unsigned int bits = ptx_type_bits(type);
-	const struct sim_handler *copy = bits == 64 ? &copy64 : &copy32;
-	uint32_t held[4];
-
-	for (unsigned int i = 0; i < count; i++) {
-		held[i] = sim_temp(dec, bits);
-		alu_emit(dec, copy, held[i],
-			 sim_src(dec, sim_item(dec, sim_operand(dec, 1), i, count), type), 0, 0);
-	}
-	for (unsigned int i = 0; i < count; i++)
-		alu_emit(dec, copy,
-			 sim_dst(dec, sim_item(dec, sim_operand(dec, 0), i, count), type), held[i],
-			 0, 0);
-}
-
 static void decode_move(struct sim_decoder *dec, const struct ptx_insn *in)
 {
 	const struct ptx_operand *dst = sim_operand(dec, 0), *src = sim_operand(dec, 1);
@@ -96,12 +77,8 @@ static void decode_move(struct sim_decoder *dec, const struct ptx_insn *in)
 	enum ptx_type type = in->form->types[0];
 	unsigned int count = vector->count, bits = ptx_type_bits(type);
 
-	if (!sim_expect(dec, 2, 2))
-		return;
-	if (vector->kind != PTX_OPERAND_VECTOR || (count != 2 && count != 4))
+	if (count != 2 && count != 4)
 		sim_refuse(dec, "a vector here has two or four elements");
-	else if (in->form->vector > 1 && bits <= 64)
-		decode_copy(dec, type, count);
 	else if (bits / count < 8)
 		sim_refuse(dec, "its elements would be narrower than a byte");
 	else if (vector == dst)
