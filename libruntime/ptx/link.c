@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Linking PTX as text. Each part is cut into its top-level items, and those are written out
- * as one module: declarations once each, then variables, then functions. What is wrong within
+ * as one module: declarations and prototypes, variables, functions, aliases. What is wrong within
  * an item is left for the parser to find.
  */
 #include "ptx/link.h"
@@ -162,6 +162,7 @@ enum item_kind {
 	DECLARATION,
 	VARIABLE,
 	FUNCTION,
+	ALIAS,
 };
 
 /**
@@ -175,15 +176,14 @@ enum item_kind {
  * @local: no other part sees it
  * @weak: it yields to another definition
  * @renamed: it is local, and another part uses its name
- * @shown: the item that is written in its place: itself, its definition, or none
+ * @shown: it is written out
  */
 struct item {
 	struct token name;
 	size_t part;
 	enum item_kind kind;
 	const char *start, *head_end, *end;
-	bool local, weak, renamed;
-	const struct item *shown;
+	bool local, weak, renamed, shown;
 };
 
 /**
@@ -206,7 +206,8 @@ struct linker {
 /* An item ends with a semicolon, or with the brace that closes a body. */
 static struct item item_scan(struct token token)
 {
-	struct item item = { .start = token.text, .kind = VARIABLE };
+	struct item item = { .start = token.text,
+			     .kind = token_is(token, ".alias") ? ALIAS : VARIABLE };
 	bool external = token_is(token, ".extern"), code = false;
 	size_t depth = 0;
 
@@ -232,10 +233,10 @@ static struct item item_scan(struct token token)
 	return item;
 }
 
-/* For the directives that end with their line. */
-static bool header_scan(struct linker *linker, struct token token)
+/* Takes in a directive that has no semicolon, and gives what follows it; NULL for any other. */
+static const char *header_scan(struct linker *linker, struct token token)
 {
-	struct token value = token_after(token);
+	struct token value = token_after(token), next = value;
 	unsigned long number;
 	char *rest;
 
@@ -244,15 +245,18 @@ static bool header_scan(struct linker *linker, struct token token)
 		number += *rest == '.' ? strtoul(rest + 1, NULL, 10) : 0;
 		linker->version = max_u64(linker->version, number);
 	} else if (token_is(token, ".target")) {
-		number = strtoul(value.text + strcspn(value.text, "0123456789"), NULL, 10);
+		rest = memchr(value.text, '_', value.length);
+		number = rest ? strtoul(rest + 1, NULL, 10) : 0;
 		if (number > linker->target) {
 			linker->target = number;
 			linker->target_name = value;
 		}
-	} else {
-		return token_is(token, ".address_size") || token_is(token, ".file");
+	} else if (!token_is(token, ".address_size") && !token_is(token, ".file")) {
+		return NULL;
 	}
-	return true;
+	while (next.length && (*next.text != '.' || isdigit((unsigned char)next.text[1])))
+		next = token_after(next);
+	return next.text;
 }
 
 static int part_scan(struct linker *linker, const char *text, size_t part, struct detail *why)
@@ -260,10 +264,9 @@ static int part_scan(struct linker *linker, const char *text, size_t part, struc
 	for (struct token token = token_at(text); token.length; token = token_at(text)) {
 		struct item item;
 
-		if (header_scan(linker, token)) {
-			text = strchrnul(token.text, '\n');
+		text = header_scan(linker, token);
+		if (text)
 			continue;
-		}
 		item = item_scan(token);
 		item.part = part;
 		text = item.end;
@@ -300,9 +303,11 @@ static int resolve(struct item **same, size_t count, struct detail *why)
 	for (size_t i = 0; i < count; i++) {
 		struct item *item = same[i];
 
-		if (item->local) {
+		if (item->kind == ALIAS) {
+			item->shown = true;
+		} else if (item->local) {
 			item->renamed = same[0]->part != same[count - 1]->part;
-			item->shown = item;
+			item->shown = true;
 		} else if (item->kind == DECLARATION) {
 			declaration = declaration ?: item;
 		} else if (definition && !definition->weak && !item->weak) {
@@ -314,9 +319,9 @@ static int resolve(struct item **same, size_t count, struct detail *why)
 		}
 	}
 	if (definition)
-		definition->shown = definition;
-	if (declaration && (!definition || definition->kind == FUNCTION))
-		declaration->shown = definition ?: declaration;
+		definition->shown = true;
+	if (declaration && (!definition || definition->kind != FUNCTION))
+		declaration->shown = true;
 	return 0;
 }
 
@@ -377,14 +382,15 @@ static int linker_write(const struct linker *linker, char **text, size_t *size, 
 	fprintf(out, ".version %lu.%lu\n.target %.*s\n.address_size 64\n", linker->version / 10,
 		linker->version % 10, (int)min_u64(linker->target_name.length, 16),
 		linker->target_name.text);
-	for (enum item_kind kind = DECLARATION; kind <= FUNCTION; kind++) {
+	for (enum item_kind kind = DECLARATION; kind <= ALIAS; kind++) {
 		for (size_t i = 0; i < linker->count; i++) {
-			const struct item *item = &linker->items[i], *shown = item->shown;
+			const struct item *item = &linker->items[i];
+			bool prototype = kind == DECLARATION && item->kind == FUNCTION;
 
-			if (item->kind != kind || !shown)
+			if (!item->shown || (item->kind != kind && !prototype))
 				continue;
-			text_write(linker, shown, shown == item ? item->end : shown->head_end, out);
-			fputs(shown == item ? "\n" : ";\n", out);
+			text_write(linker, item, prototype ? item->head_end : item->end, out);
+			fputs(prototype ? ";\n" : "\n", out);
 		}
 	}
 	return (ferror(out) | fclose(out)) ? no_memory(why) : 0;
