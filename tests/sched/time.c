@@ -84,7 +84,7 @@ TEST_LOOP(work_is_counted_exactly_on_both_ways_in, 2)
 	done = activity(&raw);
 	ck_assert_uint_eq(done.launches, 100);
 	ck_assert_uint_eq(done.copies, 3);
-	ck_assert_uint_eq(done.bytes, 1528);
+	ck_assert_uint_eq(done.copied, 1528);
 	raw_close(&raw);
 }
 
