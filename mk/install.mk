@@ -1,8 +1,7 @@
 # Installing, the manual pages, the Debian packages and the bundle.
 
 PREFIX ?= /usr/local
-SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc
-INSTALL_ENV = PREFIX='$(PREFIX)' SYSCONFDIR='$(SYSCONFDIR)' DESTDIR='$(DESTDIR)' RELEASE=$(RELEASE)
+SYSCONFDIR ?= $(filter-out /usr,$(PREFIX:/=))/etc
 
 # Later files add to PRODUCTS, so this is for recipes only.
 INSTALLED = $(filter-out $(BUILD)/examples/demo,$(PRODUCTS)) $(MAN_PAGES)
@@ -22,12 +21,16 @@ $(BUILD)/man/%: docs/man/%.md $(wildcard docs/*.md) tools/packaging/man.awk | de
 
 .PHONY: man install uninstall deb bundle
 man: $(MAN_PAGES)
+# Or else "sudo make install" would leave files of root's in the build.
+all: man
 
-install: all man
-	$(Q)$(INSTALL_ENV) tools/packaging/install.sh install $(BUILD) $(INSTALLED)
-
-uninstall:
-	$(Q)$(INSTALL_ENV) tools/packaging/install.sh uninstall $(BUILD) $(INSTALLED)
+# Through the environment, so that no shell reads them.
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export SYSCONFDIR := $(SYSCONFDIR)
+install uninstall: export DESTDIR := $(DESTDIR)
+install: all
+install uninstall:
+	$(Q)RELEASE=$(RELEASE) tools/packaging/install.sh $@ $(BUILD) $(INSTALLED)
 
 deb:
 	$(Q)$(DEPS) check build deb

@@ -23,7 +23,7 @@ it_installs() {
 it_serves_an_ordinary_user_with_the_clone_gone() {
 	rm -r /root/gpuplex "$kit/gpuplex.git"
 	says /usr/local/lib/libgpuplex.so.1 ldconfig -p
-	setpriv --reuid nobody --regid nogroup --clear-groups "$kit/installed.sh" /usr/local
+	as nobody "$kit/installed.sh" /usr/local
 }
 
 check it_clones make_demo_passes make_check_passes it_installs \

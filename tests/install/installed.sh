@@ -6,14 +6,10 @@
 . "$(dirname "$0")/lib.sh"
 
 prefix=$1
-scratch=$(mktemp -d) && cd "$scratch" || exit
-export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig GPUPLEX_DEVICE=$scratch/socket
-gpuplexd --backend sim --node "socket:$GPUPLEX_DEVICE" 2>log &
-daemon=$!
-trap 'kill $daemon; wait $daemon; rm -r "$scratch"' EXIT
+export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+serve_privately
 
-the_daemon_starts() {
-	eventually gpuctl status || { cat log && false; }
+the_doctor_finds_it() {
 	says "stand-ins in $prefix/lib/gpuplex" run_sample install.md standindir
 }
 
@@ -27,8 +23,8 @@ a_driver_program_runs() {
 }
 
 a_program_from_nvcc_runs() {
-	[[ -e $kit/runtime ]] || skip 'the build had no nvcc'
-	says '^144: no error' gpuctl exec -- "$kit/runtime"
+	[[ -e $kit/square ]] || skip 'the build had no nvcc'
+	says '^12 squared is 144' gpuctl exec -- "$kit/square"
 }
 
 gpuctl_finds_its_helpers() {
@@ -47,18 +43,11 @@ each_stand_in_finds_its_libraries_and_shadows_nothing() {
 	says "$prefix/lib/gpuplex/.*libgpuplex.so.1" ldd "$prefix/lib/gpuplex/libcuda.so.1"
 }
 
-a_program_builds_with_pkg_config() {
-	cat >app.c <<-EOF
-		#include <gpuplex_task.h>
-		#include <stdio.h>
-		int main(void)
-		{
-			struct gpuplex *client;
-			return gpuplex_open(&client) || puts(gpuplex_gpu(client)->name) < 0;
-		}
-	EOF
-	run_sample install.md 'cc app.c'
-	LD_LIBRARY_PATH=$prefix/lib says simulator ./a.out
+# shellcheck disable=SC2046 # a list of options
+the_examples_build_with_pkg_config() {
+	LD_LIBRARY_PATH=$prefix/lib says 'results right' run_sample install.md 'cc saxpy.c'
+	cc "$prefix/share/gpuplex/examples/raw_ioctl.c" $(pkg-config --cflags gpuplex)
+	says 'results right' ./a.out
 }
 
 # shellcheck disable=SC2034 # the completion functions read these
@@ -83,7 +72,7 @@ bash_completes() {
 	completes sim gpuplexd --backend s
 }
 
-check the_daemon_starts the_examples_run a_driver_program_runs a_program_from_nvcc_runs \
+check the_doctor_finds_it the_examples_run a_driver_program_runs a_program_from_nvcc_runs \
 	gpuctl_finds_its_helpers each_stand_in_finds_its_libraries_and_shadows_nothing \
-	a_program_builds_with_pkg_config bash_completes
+	the_examples_build_with_pkg_config bash_completes
 finish

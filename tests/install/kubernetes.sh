@@ -37,6 +37,14 @@ the_server_starts() {
 	eventually kube get namespace default kube-system
 }
 
+# shellcheck disable=SC2016 # kubectl expands it
+the_manuals_commands_work() {
+	kube create -f - <<<'{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "first"}}'
+	eval "$(sample containers.md 'kubectl label' | sed 's/^kubectl/kube/; s/NODE/first/; s|/usr/share/gpuplex/||')"
+	says first kube get nodes -l "$(kube get -f device-plugin.yaml \
+		-o go-template='{{range $k, $v := .spec.template.spec.nodeSelector}}{{$k}}={{$v}}{{end}}')"
+}
+
 it_admits_the_plugin() {
 	kube apply --validate=strict --warnings-as-errors -f device-plugin.yaml
 }
@@ -47,5 +55,5 @@ it_admits_the_pod_as_restricted() {
 	kube apply --validate=strict --warnings-as-errors -f pod.yaml
 }
 
-check the_server_starts it_admits_the_plugin it_admits_the_pod_as_restricted
+check the_server_starts it_admits_the_plugin it_admits_the_pod_as_restricted the_manuals_commands_work
 finish

@@ -6,7 +6,8 @@
 kit=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 passed=0 failed=0 skipped=0
 
-# Runs each function in a subshell, which its first failed command ends. Only failures are shown.
+# Runs each function in a subshell, which its first failed command ends. Only failures are shown,
+# and the skips of any script of checks that it runs.
 check() {
 	local name log status
 
@@ -19,7 +20,10 @@ check() {
 		) >"$log" 2>&1
 		status=$?
 		case $status in
-		0) echo "ok: $name" && passed=$((passed + 1)) ;;
+		0)
+			echo "ok: $name" && passed=$((passed + 1))
+			grep '^skipped ' "$log" && skipped=$((skipped + $(grep -c '^skipped ' "$log")))
+			;;
 		77) echo "skipped $name: $(<"$log")" && skipped=$((skipped + 1)) ;;
 		*) echo "FAILED: $name" && tail -n 40 "$log" && failed=$((failed + 1)) ;;
 		esac
@@ -62,13 +66,33 @@ eventually() {
 	done
 }
 
-# sample PAGE TEXT: prints the first fenced block of that page which holds the text.
+as() {
+	setpriv --reuid "$1" --regid "$(id -g "$1")" --init-groups "${@:2}"
+}
+
+# Moves to a temporary folder, and serves a simulator there until the script ends.
+serve_privately() {
+	scratch=$(mktemp -d) && cd "$scratch" || exit
+	export GPUPLEX_DEVICE=$scratch/socket
+	gpuplexd --backend sim --node "socket:$GPUPLEX_DEVICE" 2>log &
+	daemon=$!
+	trap 'kill $daemon; wait $daemon; rm -r "$scratch"' EXIT
+	eventually gpuctl status || { cat log && exit 1; }
+}
+
+# sample PAGE TEXT: prints the first block of that page, fenced or indented, which holds the text.
 sample() {
 	awk -v text="$2" '
-		/^```/ && fenced && index(block, text) { printf "%s", block; found = 1; exit }
-		/^```/ { fenced = !fenced; block = ""; next }
-		{ block = block $0 "\n" }
-		END { exit !found }' "$kit/docs/$1"
+		function close_block() {
+			if (!found && index(block, text)) { printf "%s", block; found = 1 }
+			block = ""
+		}
+		/^```/ { close_block(); fenced = !fenced; next }
+		fenced || sub(/^    /, "") { sub(/^\$ /, ""); block = block $0 "\n"; next }
+		{ close_block() }
+		END { close_block(); exit !found }' "$kit/docs/$1" && return
+	echo "$1 has no sample with '$2'" >&2
+	return 1
 }
 
 run_sample() {

@@ -9,7 +9,7 @@ prefix=$1
 pages=(README.md docs/*.md)
 scratch=$(mktemp -d) || exit
 trap 'rm -r "$scratch"' EXIT
-export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+export PATH=$prefix/bin:$PATH
 commands=$(gpuctl --help | sed -n 's/^  \([a-z][a-z]*\)  .*/\1/p')
 
 options_of() {
@@ -86,12 +86,12 @@ its_links_lead_somewhere() {
 	[[ ! $broken ]] || { echo "broken:$broken" && false; }
 }
 
-# Puts each block of language $1 in a file PAGE-LINE.$1.
-extract() {
-	awk -v language="$1" -v folder="$scratch" '
+# Puts each in a file PAGE-LINE.ini.
+extract_configurations() {
+	awk -v folder="$scratch" '
 		/^```/ { file = "" }
 		file { print >file }
-		$0 == "```" language { file = FILENAME; sub(/.*\//, "", file); file = folder "/" file "-" FNR "." language }
+		$0 == "```ini" { file = FILENAME; sub(/.*\//, "", file); file = folder "/" file "-" FNR ".ini" }
 		' "${pages[@]}"
 }
 
@@ -99,7 +99,7 @@ extract() {
 its_configurations_load() {
 	local file
 
-	extract ini
+	extract_configurations
 	cp "$prefix/etc/gpuplex.conf" "$scratch/shipped.ini"
 	sed -E 's/^#([[a-z])/\1/' "$prefix/etc/gpuplex.conf" >"$scratch/uncommented.ini"
 	for file in "$scratch"/*.ini; do
@@ -108,20 +108,6 @@ its_configurations_load() {
 	done
 }
 
-# shellcheck disable=SC2046 # a list of options
-its_c_samples_compile() {
-	local file
-
-	extract c
-	for file in "$scratch"/*.c; do
-		grep -q '^#define' "$file" && continue
-		{ cat "$kit/sample.h" && echo 'void sample(void) {' && cat "$file" && echo '}'; } |
-			cc -fsyntax-only -Werror -D_GNU_SOURCE $(pkg-config --cflags gpuplex) -xc - ||
-			{ echo "in ${file##*/}; tests/install/sample.h declares its variables" && false; }
-	done
-}
-
 check man_pages_name_every_command_option_and_key the_commands_and_options_that_it_shows_exist \
-	the_make_targets_that_it_shows_exist its_links_lead_somewhere its_configurations_load \
-	its_c_samples_compile
+	the_make_targets_that_it_shows_exist its_links_lead_somewhere its_configurations_load
 finish

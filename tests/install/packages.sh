@@ -14,7 +14,7 @@ they_install() {
 }
 
 they_serve_an_ordinary_user() {
-	setpriv --reuid nobody --regid nogroup --clear-groups "$kit/installed.sh" /usr
+	as nobody "$kit/installed.sh" /usr
 }
 
 only_a_purge_takes_the_configuration() {

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: service.sh [CHECK...]
-# Runs in a throwaway virtual machine, under systemd. The checks depend on their order.
+# Usage: service.sh prepare | [CHECK...]
+# Installs, uses, upgrades and removes the service, in machine.sh. The checks depend on their order.
 # shellcheck source=tests/install/lib.sh disable=SC2317 # check() calls them
 . "$(dirname "$0")/lib.sh"
 
@@ -9,8 +9,10 @@ export HOME=/root DEBIAN_FRONTEND=noninteractive
 examples=/usr/lib/gpuplex/examples
 cd /tmp || exit
 
-as() {
-	setpriv --reuid "$1" --regid "$1" --init-groups "${@:2}"
+prepare() {
+	apt-get install -y --no-install-recommends "$kit"/deb/{libgpuplex1,gpuplex-dkms}_*.deb
+	apt-get satisfy -y --no-install-recommends "$(dpkg-deb -f "$kit"/deb/gpuplex_*.deb Depends)"
+	echo 'blacklist gpuplex' >/etc/modprobe.d/cuse-first.conf
 }
 
 daemon_pid() {
@@ -131,6 +133,8 @@ podman_takes_the_spec() {
 	run_sample containers.md 'podman run' &>output
 	says 'results right' cat output
 	fails grep ld.so output
+	says 'results right' bash -ec "$(sample exec.md 'gpuctl cdi' | sed "s|IMAGE PROGRAM|debian:12 $kit/driver|")"
+	run_sample containers.md 'gpuctl cdi'
 }
 
 container_is_a_tenant_across_a_restart() {
@@ -224,11 +228,25 @@ removing_stops_the_service() {
 	fails systemctl is-active gpuplexd
 }
 
+# What "make install" left in a DESTDIR.
+an_installation_from_source_serves_too() {
+	cp -a "$kit/staged/usr/local" /usr
+	userdel gpuplex
+	hash -r
+	run_sample install.md systemd-sysusers
+	says /usr/local/bin/gpuplexd readlink "/proc/$(daemon_pid)/exe"
+	examples=/usr/local/lib/gpuplex/examples serves_alice_through '(kmod|cuse)'
+	run_sample install.md 'disable --now'
+	fails gpuctl status
+}
+
+[[ $* != prepare ]] || { check prepare; finish; }
 (($#)) || set -- it_serves_a_user_through_cuse its_workers_may_raise_their_priority \
 	only_the_admin_group_steers a_bad_reload_fails_and_harms_nothing \
 	an_upgrade_spares_a_busy_daemon_and_the_configuration an_upgrade_restarts_an_idle_daemon \
 	it_comes_back_after_a_crash podman_takes_the_spec a_container_is_a_tenant_on_the_socket \
 	it_serves_a_user_through_the_module a_container_is_a_tenant_on_the_module \
-	slurm_jobs_are_tenants_and_queue_for_slots a_user_can_run_their_own removing_stops_the_service
+	slurm_jobs_are_tenants_and_queue_for_slots a_user_can_run_their_own removing_stops_the_service \
+	an_installation_from_source_serves_too
 check installing_starts_the_service "$@"
 finish

@@ -13,11 +13,13 @@ config=$prefix/etc/gpuplex.conf
 make=("$@" "PREFIX=$prefix" DESTDIR=/)
 
 install_keeps_to_destdir() {
-	"${make[@]}" install DESTDIR="$scratch/a stage"
+	local stage="$scratch/it's a \"stage\""
+
+	"${make[@]}" install DESTDIR="$stage" PREFIX="$prefix/"
 	[[ ! -e $prefix ]]
-	mv "$scratch/a stage$prefix" "$prefix"
-	[[ ! $(find "$scratch/a stage" ! -type d) ]]
-	fails grep -rIE 'a stage|@[A-Z]+@' "$prefix"
+	mv "$stage$prefix" "$prefix"
+	[[ ! $(find "$stage" ! -type d) ]]
+	fails grep -rIE "a \"stage|@[A-Z]+@|$prefix//" "$prefix"
 }
 
 it_works_from_there() {
@@ -28,9 +30,14 @@ the_manual_fits_it() {
 	"$kit/manual.sh" "$prefix"
 }
 
+the_manuals_samples_run() {
+	"$kit/samples.sh" "$prefix"
+}
+
 uninstall_leaves_only_a_changed_configuration() {
 	echo '# mine' >>"$config"
 	"${make[@]}" install
+	"${make[@]}" uninstall
 	"${make[@]}" uninstall
 	says '^# mine' cat "$config"
 	diff <(echo "$config") <(find "$prefix" ! -type d -o -name '*gpuplex*')
@@ -41,6 +48,6 @@ a_prefix_that_a_unit_could_not_hold_is_refused() {
 	says 'must be an absolute path of letters' cat "$scratch/error"
 }
 
-check install_keeps_to_destdir it_works_from_there the_manual_fits_it \
+check install_keeps_to_destdir it_works_from_there the_manual_fits_it the_manuals_samples_run \
 	uninstall_leaves_only_a_changed_configuration a_prefix_that_a_unit_could_not_hold_is_refused
 finish

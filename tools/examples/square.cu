@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// nvcc -cudart shared -arch=compute_75 runtime.cu
-// A program as nvcc makes one, host code and all. Without nvcc, its check is skipped.
+// nvcc -cudart shared -arch=compute_75 square.cu && gpuctl exec -- ./a.out
+// An ordinary CUDA program, which knows nothing of gpuplex.
 #include <cstdio>
 
 __global__ void square(int *value)
@@ -16,5 +16,10 @@ int main()
 	cudaMemcpy(device, &value, sizeof(value), cudaMemcpyHostToDevice);
 	square<<<1, 1>>>(device);
 	cudaMemcpy(&value, device, sizeof(value), cudaMemcpyDeviceToHost);
-	printf("%d: %s\n", value, cudaGetErrorString(cudaGetLastError()));
+
+	if (cudaError_t error = cudaGetLastError()) {
+		fprintf(stderr, "%s\n", cudaGetErrorString(error));
+		return 1;
+	}
+	printf("12 squared is %d\n", value);
 }

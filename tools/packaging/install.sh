@@ -9,17 +9,31 @@ umask 022
 action=$1 build=$2
 shift 2
 here=tools/packaging
-prefix=$DESTDIR${PREFIX:?}
-config=$DESTDIR$SYSCONFDIR/gpuplex.conf
 docs=share/doc/gpuplex
 
+die() {
+	echo "$0: $*" >&2
+	exit 1
+}
+
 # They are written into units and the pkg-config file, each with its own rules for quoting.
-for folder in "$PREFIX" "$SYSCONFDIR"; do
-	if [[ $folder != /* || $folder == *[![:alnum:]/._+~@=-]* ]]; then
-		echo "$0: '$folder' must be an absolute path of letters, digits and . _ + ~ @ = -" >&2
-		exit 2
-	fi
+for name in PREFIX SYSCONFDIR; do
+	[[ ${!name} == /* && ${!name} != *[![:alnum:]/._+~=-]* ]] ||
+		die "$name '${!name}' must be an absolute path of letters, digits and . _ + ~ = -"
 done
+PREFIX=${PREFIX%/} SYSCONFDIR=${SYSCONFDIR%/}
+prefix=$DESTDIR$PREFIX
+config=$DESTDIR$SYSCONFDIR/gpuplex.conf
+
+# Asked first, so that a refusal leaves nothing half done.
+need_to_write() {
+	local folder=$1
+
+	while [[ ! -e $folder ]]; do
+		folder=$(dirname -- "$folder")
+	done
+	[[ -w $folder ]] || die "may not write in $folder; use sudo, or a PREFIX of your own"
+}
 
 # Each of these takes a source and a destination.
 put_program() {
@@ -60,6 +74,9 @@ each_file() {
 	done
 	for file in "$here"/cluster/* "$here"/*.cmake; do
 		$visit template "$file" "share/gpuplex/${file##*/}"
+	done
+	for file in tools/examples/{saxpy.{c,cu,ptx},raw_ioctl.c,square.cu}; do
+		$visit data "$file" "share/gpuplex/examples/${file##*/}"
 	done
 	for name in gpuctl gpuplexd; do
 		$visit data $here/completion.bash share/bash-completion/completions/$name
@@ -103,6 +120,8 @@ uninstall_config() {
 	fi
 }
 
+need_to_write "$prefix/bin"
+need_to_write "${config%/*}/"
 each_file "${action}_file" "$@"
 "${action}_config"
 if [[ ! $DESTDIR && $EUID == 0 ]]; then
