@@ -192,6 +192,7 @@ static int connect_to(const char *path, struct gpuplex **out)
 		gpuplex_close(client);
 		return ret;
 	}
+	client->gpus = version.gpus;
 	client->features = version.features;
 	*out = client;
 	return 0;

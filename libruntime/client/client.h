@@ -23,6 +23,7 @@
  * @reserved: both ranges of @attach are reserved in this process
  * @tracing: GPUPLEX_TRACE is set
  * @cpus: how many this process may use
+ * @gpus: how many the daemon has
  * @features: of the daemon
  * @attach: what the daemon gave
  * @gpu: the context's GPU
@@ -55,6 +56,7 @@ struct gpuplex {
 	bool reserved;
 	bool tracing;
 	unsigned int cpus;
+	unsigned int gpus;
 	uint64_t features;
 	struct gpuplex_ioc_attach attach;
 	struct gpuplex_ioc_gpu gpu;

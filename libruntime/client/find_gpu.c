@@ -71,26 +71,25 @@ static bool uuid_matches(const char *name, const struct gpuplex_ioc_gpu *gpu)
 
 int gpuplex_find_gpu(struct gpuplex *client, const char *name)
 {
-	struct gpuplex_ioc_version version = { 0 };
 	char pci[32];
 	bool by_pci = spell_pci(name, pci, sizeof(pci));
 	int found = -1, ret;
 
 	if (!by_pci && !is_uuid(name))
 		return gx_fail(EINVAL, "'%.64s' is not a GPU's index, UUID or PCI address", name);
-	ret = gx_ioctl(client, GPUPLEX_IOC_VERSION, &version);
+	ret = gx_check(client);
 	if (ret)
 		return ret;
 	if (is_index(name)) {
 		unsigned long index = strtoul(name, NULL, 10);
 
-		if (index < version.gpus)
+		if (index < client->gpus)
 			return (int)index;
 		return gx_fail(ENODEV, "there is no GPU %.64s: the daemon has %u, numbered from 0",
-			       name, version.gpus);
+			       name, client->gpus);
 	}
 
-	for (uint32_t index = 0; index < version.gpus; index++) {
+	for (uint32_t index = 0; index < client->gpus; index++) {
 		struct gpuplex_ioc_gpu gpu = { .index = index };
 
 		ret = gx_ioctl(client, GPUPLEX_IOC_GPU, &gpu);

@@ -226,6 +226,33 @@ TEST(a_missing_daemon_is_named)
 	ck_assert_ptr_nonnull(strstr(stderr_caught(), "/nonexistent"));
 }
 
+TEST(the_first_context_takes_the_node_that_cuinit_opened)
+{
+	int before;
+
+	driver_load(false, daemon_shared());
+	OK(cuInit, 0);
+	before = process_count(getpid(), "fd");
+	driver_start();
+	ck_assert_int_eq(process_count(getpid(), "fd"), before);
+}
+
+TEST(the_first_context_opens_on_a_daemon_that_was_restarted_after_cuinit)
+{
+	struct daemon daemon;
+
+	daemon_start(&daemon, &(struct daemon_options){ .backend = "sim" });
+	driver_load(false, &daemon);
+	OK(cuInit, 0);
+	daemon_reap(&daemon, SIGTERM);
+	daemon_spawn(&daemon);
+	daemon_await(&daemon);
+	driver_start();
+	expect_mixed(new_words(), "");
+	OK(cuDevicePrimaryCtxRelease_v2, 0);
+	daemon_stop(&daemon);
+}
+
 TEST(a_reset_ends_a_fault_and_every_handle)
 {
 	CUfunction trap;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "compat/common/view.h"
 #include "compat/driver/driver.h"
@@ -16,6 +17,10 @@ static CUresult init_result;
 
 /* The node that answered first. */
 static char *node_path;
+
+/* The client that found the devices, until the first context takes it; and who opened it. */
+static struct gpuplex *scout;
+static uid_t scout_user;
 
 /* What the GPU may well have, but no client of ours can use. */
 static const unsigned char absent[] = {
@@ -129,8 +134,13 @@ static CUresult find_devices(void)
 	for (unsigned int i = 0; !visible && i < GPUPLEX_MAX_GPUS; i++)
 		if ((allowed >> i & 1) && device_add(client, i))
 			break;
-	gpuplex_close(client);
-	return result ?: (device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE);
+	if (result || !device_count) {
+		gpuplex_close(client);
+		return result ?: CUDA_ERROR_NO_DEVICE;
+	}
+	scout = client;
+	scout_user = geteuid();
+	return CUDA_SUCCESS;
 }
 
 /* As with NVIDIA's driver, the child of a process that used CUDA cannot use it. */
@@ -171,11 +181,18 @@ CUresult device_get(CUdevice ordinal, struct device **out)
 
 CUresult device_attach(const struct device *device, struct gpuplex **out)
 {
-	struct gpuplex *client = NULL;
-	int ret = gpuplex_connect(node_path, &client);
+	struct gpuplex *client = scout;
+	int gpu = (int)device->gpu.index, ret = -ENODEV;
 
-	if (!ret)
-		ret = gpuplex_attach(client, (int)device->gpu.index, NULL, 0);
+	scout = NULL;
+	if (client && scout_user == geteuid())
+		ret = gpuplex_attach(client, gpu, NULL, 0);
+	/* The daemon may have been restarted since cuInit(). */
+	if (ret == -ENODEV) {
+		gpuplex_close(client);
+		client = NULL;
+		ret = gpuplex_connect(node_path, &client) ?: gpuplex_attach(client, gpu, NULL, 0);
+	}
 	if (!ret) {
 		*out = client;
 		return CUDA_SUCCESS;

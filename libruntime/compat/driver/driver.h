@@ -136,7 +136,7 @@ static inline CUresult driver_check(void)
 }
 
 CUresult device_get(CUdevice ordinal, struct device **out);
-/* Opens a client on @device. Its job, if it is in one, decides what kind of context that joins. */
+/* Opens a client on @device, for one thread at a time. Its job decides what context it joins. */
 CUresult device_attach(const struct device *device, struct gpuplex **out);
 
 /*
