@@ -186,10 +186,13 @@ static int transfer_try(struct gpuplex_stream *stream, int (*run)(struct transfe
 static int transfer_run(struct gpuplex_stream *stream, int (*run)(struct transfer *transfer),
 			void *host, uint64_t device, size_t size)
 {
+	/* Read first: other threads may meet the quota while this try is still a lavish one. */
+	bool frugal = stream->client->frugal;
 	int ret = transfer_try(stream, run, host, device, size);
 
-	if (ret != -EDQUOT || atomic_exchange(&stream->client->frugal, true))
+	if (ret != -EDQUOT || frugal)
 		return ret;
+	stream->client->frugal = true;
 	ret = gpuplex_stream_sync(stream);
 	if (ret)
 		return ret;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Allocations that need no request, and quotas as the library meets them. */
+#include <pthread.h>
 #include <unistd.h>
 
 #include "library/fault.h"
@@ -152,4 +153,29 @@ TEST(staging_makes_do_with_a_small_quota_and_gives_way_to_host_buffers)
 	gpuplex_close(rig.client);
 	free(source);
 	free(back);
+}
+
+static void download_beside_another(void *start, unsigned int index)
+{
+	struct gpuplex_stream *stream = rig_stream(&rig);
+	uint64_t device = rig_alloc(&rig, SIZE);
+	char *back = pattern_make(SIZE, index);
+
+	assert_done(gpuplex_fill(stream, device, 0, 4, SIZE));
+	pthread_barrier_wait(start);
+	assert_done(gpuplex_download(stream, back, device, SIZE));
+	ck_assert(mem_is_zero(back, SIZE));
+	free(back);
+}
+
+TEST(two_transfers_that_meet_a_small_quota_at_once_both_make_do)
+{
+	const struct gpuplex_policy policy = { .limits.pinned = 2 * MIB - 256 * KIB };
+	pthread_barrier_t start;
+
+	rig_open(&rig, daemon_shared());
+	assert_done(gpuplex_set_policy(rig.client, GPUPLEX_SET_PINNED, &policy));
+	pthread_barrier_init(&start, NULL, 2);
+	threads_run(2, download_beside_another, &start);
+	gpuplex_close(rig.client);
 }
