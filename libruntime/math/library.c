@@ -213,6 +213,7 @@ int library_check(const struct viewpoint *from, struct command *command, struct 
 {
 	const struct script *script;
 	struct math_view view;
+	unsigned int kernels;
 	int err = check_allowed(why)
 			  ?: math_describe(&view, (const struct math_record *)command->record, why);
 
@@ -225,10 +226,13 @@ int library_check(const struct viewpoint *from, struct command *command, struct 
 		use_script(command, script);
 		return 0;
 	}
-	if (unlikely(!trial_passed(&view)))
+	kernels = trial_kernels(&view);
+	if (unlikely(!kernels))
 		return detail_fail(why, EINVAL, "GPUPLEX_IOC_LIBRARY has not prepared for this %s",
 				   view.call->name);
 	command->issue = library_issue;
+	/* The driver blocks a thread that queues too much, and that thread serves others too. */
+	command->extra_load = kernels - 1 + view.arrays;
 	command->threads = estimate_threads(&view);
 	return 0;
 }

@@ -11,6 +11,9 @@
 
 static _Atomic uint64_t facts[FACT_BITS / 64];
 
+/* The most kernels that a trial has shown, by bit_of(LIKE_RAN). Too many only slow a call down. */
+static _Atomic uint8_t lengths[1U << 16];
+
 static int start(struct detail *why)
 {
 	int err = nvidia_load(worker.setup.library_path, why);
@@ -51,11 +54,14 @@ static uint32_t bit_of(const struct math_view *view, enum fact fact)
 	return (math_shape(view, fact != SAME_FAILED, &shape) + fact) % FACT_BITS;
 }
 
+static bool is_set(uint32_t bit)
+{
+	return facts[bit / 64] >> bit % 64 & 1;
+}
+
 static bool is_known(const struct math_view *view, enum fact fact)
 {
-	uint32_t bit = bit_of(view, fact);
-
-	return facts[bit / 64] >> bit % 64 & 1;
+	return is_set(bit_of(view, fact));
 }
 
 static void note(const struct math_view *view, enum fact fact)
@@ -65,22 +71,28 @@ static void note(const struct math_view *view, enum fact fact)
 	facts[bit / 64] |= UINT64_C(1) << bit % 64;
 }
 
-bool trial_passed(const struct math_view *view)
+unsigned int trial_kernels(const struct math_view *view)
 {
+	uint32_t bit = bit_of(view, LIKE_RAN);
+
 	/* Whoever sees a bit also sees the engines, which were made before it was set. */
-	return is_known(view, LIKE_RAN);
+	return is_set(bit) ? max_u64(lengths[bit % ARRAY_SIZE(lengths)], 1) : 0;
 }
 
 static int rehearse(struct engine *engine, const struct math_view *view, bool load,
 		    struct gpuplex_ioc_library *ioc, struct detail *why)
 {
+	_Atomic uint8_t *length = &lengths[bit_of(view, LIKE_RAN) % ARRAY_SIZE(lengths)];
 	int info = 0, err = capture_begin(engine->queue, why);
+	size_t nodes;
 
 	if (err)
 		return err;
 	ioc->status = engine_run(engine, view, engine->queue, &info);
 	ioc->value = info;
-	err = capture_discard(engine->queue, load && !ioc->status, why);
+	err = capture_discard(engine->queue, load && !ioc->status, &nodes, why);
+	/* The engine's lock keeps other writers out. */
+	*length = clamp_u64(nodes, *length, UINT8_MAX);
 	return ioc->status ? 0 : err;
 }
 

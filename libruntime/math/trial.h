@@ -15,7 +15,7 @@ int trials_start(struct detail *why);
 /** trial_run() - try a call that has been checked, and answer in @ioc; may wait for a pause */
 int trial_run(const struct math_view *view, struct gpuplex_ioc_library *ioc, struct detail *why);
 
-/** trial_passed() - whether a call like this one has passed its trial; takes no lock */
-bool trial_passed(const struct math_view *view);
+/** trial_kernels() - about how many a call like this has; 0 if none has passed its trial; no lock */
+unsigned int trial_kernels(const struct math_view *view);
 
 #endif

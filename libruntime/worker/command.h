@@ -32,6 +32,7 @@ union record {
  * @fence: its number
  * @runs_kernels: it runs code that may fault, or never end
  * @threads: about how many GPU threads those keep busy
+ * @extra_load: about how many entries past the first it takes in the driver's queue, through @issue
  * @bytes: that it copies or fills
  * @kernel: of a launch
  * @parts: launches that are all that it does, if it is not one itself. They stay as they are
@@ -51,6 +52,7 @@ struct command {
 	uint64_t fence;
 	bool runs_kernels;
 	uint64_t threads;
+	uint32_t extra_load;
 	uint64_t bytes;
 	const struct backend_kernel *kernel;
 	const struct backend_launch *parts;

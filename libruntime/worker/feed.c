@@ -177,6 +177,7 @@ static void issue(struct stream *stream, const struct command *command)
 		refused(stream, command->fence, &why);
 		return;
 	}
+	stream->batch.load += command->extra_load;
 	stream->threads_issued = stream->batch.threads;
 	turn_count(&stream->turn, command->runs_kernels, command->bytes);
 }

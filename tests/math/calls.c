@@ -287,6 +287,34 @@ TEST_LOOP(a_call_that_keeps_coming_runs_without_the_library_if_it_has_few_kernel
 	assert_contains(stderr_text(), "cublasSaxpy_v2: x: address");
 }
 
+/* A batch has room for 64 launches, and the mock's axpy has a kernel for each element. */
+TEST(a_call_counts_as_all_its_kernels_in_what_a_stream_has_in_flight)
+{
+	const int calls = 100, n = MOCK_MAX_NODES;
+	CUgraphExec exec;
+	CUstream stream;
+	uint32_t before;
+	CUgraph graph;
+	float *x;
+
+	rig_start(mock_daemon(NULL));
+	x = device_new(NULL, n * sizeof(*x));
+	OK(cuStreamCreate, &stream, 0);
+	OK(cublasSetStream_v2, handle, stream);
+	OK(cublasSetWorkspace_v2, handle, workspace, WORKSPACE_SIZE);
+	before = scale(handle, 1, x).signals;
+	/* A graph queues them much faster than the worker takes them. */
+	OK(cuStreamBeginCapture_v2, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+	for (int i = 0; i < calls; i++)
+		OK(cublasSaxpy_v2, handle, n, &zero, x, 1, x, 1);
+	OK(cuStreamEndCapture, stream, &graph);
+	OK(cuGraphInstantiateWithFlags, &exec, graph, 0);
+	OK(cuGraphLaunch, exec, stream);
+	ck_assert_uint_ge(last_report().signals - before, calls);
+	OK(cuGraphExecDestroy, exec);
+	OK(cuGraphDestroy, graph);
+}
+
 TEST(a_neighbours_long_kernel_holds_up_neither_a_like_shape_nor_its_capture)
 {
 	struct hold hold;

@@ -55,6 +55,7 @@ static void report_write(struct report *report, char *workspace, size_t size)
 	report->instantiated = mock_instantiated;
 	report->queries = queries;
 	report->handles = handles;
+	report->signals = mock_signals;
 	if (size >= sizeof(*report))
 		memcpy(workspace + size - sizeof(*report), report, sizeof(*report));
 }

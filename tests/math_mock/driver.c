@@ -13,8 +13,6 @@
 CUDA_FUNCTIONS(X)
 #undef X
 
-#define MAX_NODES 8
-
 struct CUgraphNode_st {
 	struct mock_args args;
 	void *params[1];
@@ -22,14 +20,14 @@ struct CUgraphNode_st {
 
 static _Thread_local struct CUgraph_st {
 	size_t count;
-	struct CUgraphNode_st nodes[MAX_NODES];
+	struct CUgraphNode_st nodes[MOCK_MAX_NODES];
 } captured;
 
 /* There is only one. Any other function is a module's, and does nothing. */
 static mock_kernel *_Atomic library_kernel;
 
 _Thread_local bool mock_capturing;
-_Atomic uint32_t mock_instantiated;
+_Atomic uint32_t mock_instantiated, mock_signals;
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
@@ -134,6 +132,7 @@ CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned int count, CUstreamBatc
 	struct late_stores *late;
 	pthread_t thread;
 
+	mock_signals++;
 	if (!lingering) {
 		store(ops, count);
 		return CUDA_SUCCESS;
@@ -154,7 +153,7 @@ void mock_launch(mock_kernel *kernel, const struct mock_args *args)
 	library_kernel = kernel;
 	if (!mock_capturing)
 		kernel(args);
-	else if (captured.count < MAX_NODES)
+	else if (captured.count < MOCK_MAX_NODES)
 		captured.nodes[captured.count++].args = *args;
 }
 
@@ -195,8 +194,8 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned 
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 {
-	*count = min_u64(*count, graph->count);
-	for (size_t i = 0; i < *count; i++)
+	*count = nodes ? min_u64(*count, graph->count) : graph->count;
+	for (size_t i = 0; nodes && i < *count; i++)
 		nodes[i] = &graph->nodes[i];
 	return CUDA_SUCCESS;
 }

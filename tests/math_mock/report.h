@@ -8,6 +8,9 @@
 /* The mock's heuristic has this many answers. Each needs 256 bytes more than the one before. */
 #define MOCK_RANKS 3
 
+/* A capture keeps this many kernels. */
+#define MOCK_MAX_NODES 64
+
 /* The length at which its cublasSscal is a long kernel. */
 #define MOCK_LONG_SCAL 777
 
@@ -22,6 +25,7 @@
  * @instantiated: graphs that were
  * @queries: of the heuristic
  * @handles: that were made
+ * @signals: fences that the worker has had written, one for each batch
  */
 struct report {
 	char name[32];
@@ -33,6 +37,7 @@ struct report {
 	uint32_t instantiated;
 	uint32_t queries;
 	uint32_t handles;
+	uint32_t signals;
 };
 
 /* What the mock driver offers to the mock libraries. A kernel is a function here. */
@@ -50,6 +55,6 @@ void mock_launch(mock_kernel *kernel, const struct mock_args *args);
 void mock_linger(const _Atomic uint32_t *release);
 
 extern _Thread_local bool mock_capturing;
-extern _Atomic uint32_t mock_instantiated;
+extern _Atomic uint32_t mock_instantiated, mock_signals;
 
 #endif

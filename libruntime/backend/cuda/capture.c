@@ -17,12 +17,14 @@ int capture_begin(struct backend_queue *queue, struct detail *why)
 			 CU_STREAM_CAPTURE_MODE_RELAXED);
 }
 
-int capture_discard(struct backend_queue *queue, bool load, struct detail *why)
+int capture_discard(struct backend_queue *queue, bool load, size_t *nodes, struct detail *why)
 {
 	CUgraphExec exec = NULL;
 	CUgraph graph = NULL;
 	int err = CUDA_CALL(why, cuStreamEndCapture, queue->stream, &graph);
 
+	if (err || cu.cuGraphGetNodes(graph, NULL, nodes))
+		*nodes = 0;
 	/* The driver may put off loading a captured kernel until its graph is instantiated. */
 	if (!err && load)
 		err = CUDA_CALL(why, cuGraphInstantiateWithFlags, &exec, graph, 0);

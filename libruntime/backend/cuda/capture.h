@@ -28,8 +28,8 @@ struct script {
 /** capture_begin() - catch what is given to @queue, which is empty, from here on */
 int capture_begin(struct backend_queue *queue, struct detail *why);
 
-/** capture_discard() - end a capture; with @load, first load its kernels, which stalls */
-int capture_discard(struct backend_queue *queue, bool load, struct detail *why);
+/** capture_discard() - end a capture, and count its @nodes; with @load, load its kernels, which stalls */
+int capture_discard(struct backend_queue *queue, bool load, size_t *nodes, struct detail *why);
 
 /** capture_keep() - end a capture; NULL unless it caught a few kernels and nothing else */
 struct script *capture_keep(struct backend_queue *queue);
