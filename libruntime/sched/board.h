@@ -7,9 +7,8 @@
 #ifndef SCHED_BOARD_H
 #define SCHED_BOARD_H
 
-#include <stdatomic.h>
-
 #include "uapi/gpuplex.h"
+#include "util/relaxed.h"
 #include "util/util.h"
 
 #define BOARD_SLOTS 16384
@@ -98,10 +97,5 @@ static inline struct board_slot *board_find(struct board *board, uint64_t home, 
 			return &board->slots[i % BOARD_SLOTS];
 	return NULL;
 }
-
-/* For a word that this thread alone writes, and whose reader needs no order. */
-#define board_set(word, value) atomic_store_explicit(word, value, memory_order_relaxed)
-#define board_get(word) atomic_load_explicit(word, memory_order_relaxed)
-#define board_add(word, change) board_set(word, board_get(word) + (change))
 
 #endif

@@ -335,7 +335,7 @@ static uint32_t batch_room(const struct feed *feed)
 	uint32_t room = min_u64(stream->max_load / 2, BACKEND_MAX_RUN);
 
 	/* To time each command, it must have a fence of its own. */
-	if (feed->traced || board_get(&stream->turn.slot->orders.watchdog))
+	if (feed->traced || relaxed_get(&stream->turn.slot->orders.watchdog))
 		room = 1;
 	return stream->lane && stream->lane->load + room > stream->max_load ? 0 : room;
 }

@@ -71,7 +71,7 @@ static void note_oldest(struct lane *lane)
 {
 	uint64_t threads = lane->count ? lane->batches[lane->first].threads : 0;
 
-	board_set(&lane->wide, threads && turn_width(threads) >= WIDTH_WIDE);
+	relaxed_set(&lane->wide, threads && turn_width(threads) >= WIDTH_WIDE);
 }
 
 void lane_push(struct lane *lane, const struct batch *batch, uint64_t now)
@@ -80,7 +80,7 @@ void lane_push(struct lane *lane, const struct batch *batch, uint64_t now)
 	lane->load += batch->load;
 	if (lane->count > 1)
 		return;
-	board_set(&lane->busy_since, now);
+	relaxed_set(&lane->busy_since, now);
 	lane->checked_at = now;
 	note_oldest(lane);
 }
@@ -118,7 +118,7 @@ bool lane_overshadowed(const struct lane *lane)
 
 unsigned int lanes_lent(void)
 {
-	return board_get(&pool.lent_count);
+	return relaxed_get(&pool.lent_count);
 }
 
 static bool gate_shut(void)
@@ -146,7 +146,7 @@ struct lane *lane_take(const struct backend_queue_kind *kind, const uint64_t *be
 		pool.hindered = true;
 	if (lane) {
 		list_add(&pool.lent, &lane->link);
-		board_add(&pool.lent_count, 1);
+		relaxed_add(&pool.lent_count, 1);
 		lane->taken_at = now;
 	}
 	pthread_mutex_unlock(&pool.lock);
@@ -165,7 +165,7 @@ void lane_return(struct lane *lane, uint64_t *bench, uint64_t now)
 		worker.ops->queue_idle(lane->queue);
 	pthread_mutex_lock(&pool.lock);
 	list_del(&lane->link);
-	board_add(&pool.lent_count, -1);
+	relaxed_add(&pool.lent_count, -1);
 	pool.returned_at = now;
 	if (lane->slow) {
 		lane->slow = false;

@@ -55,7 +55,7 @@ static void receive(struct packet *packet)
 
 static int probe(struct detail *why)
 {
-	static struct gpuplex_ioc_gpu gpus[BACKEND_MAX_GPUS];
+	static struct gpuplex_ioc_gpu gpus[GPUPLEX_MAX_GPUS];
 	int count = worker.ops->probe(&worker.setup.backend, gpus, why);
 
 	for (int i = 0; i < count; i++) {

@@ -33,7 +33,7 @@ void stream_refresh(struct stream *stream)
  */
 static void adapt_load(struct stream *stream, uint32_t load, uint64_t elapsed)
 {
-	bool outranked = board_get(&stream->turn.slot->orders.outranked);
+	bool outranked = relaxed_get(&stream->turn.slot->orders.outranked);
 	uint64_t fits = (outranked ? OUTRANKED_BACKLOG : TARGET_BACKLOG) * load / (elapsed + 1);
 
 	stream->max_load = clamp_u64(min_u64(max_u64(fits, stream->last_fit), 2 * stream->max_load),
@@ -104,7 +104,7 @@ bool stream_collect(struct stream *stream)
 		adapt_load(stream, load - first, now - lane->checked_at);
 	else
 		adapt_load(stream, load, now - since);
-	board_set(&lane->busy_since, now);
+	relaxed_set(&lane->busy_since, now);
 	lane->checked_at = now;
 	stream_charge(stream, now);
 	if (worker_guarded())

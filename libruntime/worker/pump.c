@@ -41,7 +41,7 @@ bool stream_wants_plain_lane(const struct stream *stream)
 
 	return !stream->lane && !stream->poked && !stream->watch.deaf &&
 	       ring_shared_tail(&stream->ring) != stream->watch.tail &&
-	       board_get(&orders->rank) == RANK_NORMAL && !board_get(&orders->partition);
+	       relaxed_get(&orders->rank) == RANK_NORMAL && !relaxed_get(&orders->partition);
 }
 
 void stream_prefetch(const struct stream *stream)

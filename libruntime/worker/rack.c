@@ -154,16 +154,16 @@ static struct rack *rack_find(const struct backend_queue_kind *kind, uint64_t no
 
 struct backend_queue_kind rack_kind(const struct board_orders *orders, uint64_t now)
 {
-	struct backend_queue_kind kind = { board_get(&orders->rank) - RANK_NORMAL, ALL_GROUPS };
-	uint64_t owner = board_get(&orders->partition), size = worker.be->group_sms;
+	struct backend_queue_kind kind = { relaxed_get(&orders->rank) - RANK_NORMAL, ALL_GROUPS };
+	uint64_t owner = relaxed_get(&orders->partition), size = worker.be->group_sms;
 
-	if (likely(!owner && now >= board_get(&partitioned_until)) || !size)
+	if (likely(!owner && now >= relaxed_get(&partitioned_until)) || !size)
 		return kind;
 	pthread_mutex_lock(&lock);
 	if (owner) {
 		kind.groups = partitions_claim(&partitions, owner,
-					       (board_get(&orders->sms) + size - 1) / size, now);
-		board_set(&partitioned_until, now + PARTITION_IDLE_TIME);
+					       (relaxed_get(&orders->sms) + size - 1) / size, now);
+		relaxed_set(&partitioned_until, now + PARTITION_IDLE_TIME);
 	} else {
 		kind.groups = partitions_rest(&partitions, now);
 	}
@@ -192,16 +192,16 @@ struct lane *rack_take(const struct backend_queue_kind *kind, uint64_t now)
 	rack = rack_find(kind, now);
 	lane = list_pop(&rack->free, struct lane, rack_link);
 	if (lane)
-		board_add(&rack->lent, 1);
+		relaxed_add(&rack->lent, 1);
 	else
-		board_set(&rack->starved_at, now);
+		relaxed_set(&rack->starved_at, now);
 	pthread_mutex_unlock(&lock);
 	return lane;
 }
 
 bool rack_wants_back(const struct lane *lane, uint64_t now)
 {
-	return now < board_get(&lane->rack->starved_at) + LOAN_TIME &&
+	return now < relaxed_get(&lane->rack->starved_at) + LOAN_TIME &&
 	       now > lane->taken_at + LOAN_TIME;
 }
 
@@ -209,13 +209,13 @@ void rack_return(struct lane *lane)
 {
 	pthread_mutex_lock(&lock);
 	list_add(&lane->rack->free, &lane->rack_link);
-	board_add(&lane->rack->lent, -1);
+	relaxed_add(&lane->rack->lent, -1);
 	pthread_mutex_unlock(&lock);
 }
 
 bool rack_plain_empty(void)
 {
-	return board_get(&plain->lent) == RACK_LANES;
+	return relaxed_get(&plain->lent) == RACK_LANES;
 }
 
 struct backend_queue *rack_least_used(void)

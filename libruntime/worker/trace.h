@@ -8,7 +8,7 @@
 
 static inline bool tracing(uint64_t now)
 {
-	return unlikely(now < board_get(&board->trace_until));
+	return unlikely(now < relaxed_get(&board->trace_until));
 }
 
 /** trace_begin() - describe a command that is being issued; NULL if there is no memory */

@@ -59,14 +59,14 @@ uint32_t turn_width(uint64_t threads)
 
 bool turns_wide(void)
 {
-	return board_get(&meter.wide);
+	return relaxed_get(&meter.wide);
 }
 
 /* The broker clears the flag and then looks at the report, so one of us sees the other. */
 static void announce(struct board_slot *slot)
 {
 	atomic_thread_fence(memory_order_seq_cst);
-	if (likely(board_get(&slot->orders.watched)))
+	if (likely(relaxed_get(&slot->orders.watched)))
 		return;
 	slot->orders.watched = true;
 	worker_tell(WORKER_ACTIVE, slot->orders.client, NULL, 0);
@@ -85,18 +85,18 @@ void turn_charge(struct turn *turn, uint32_t width, uint64_t now)
 		meter.clock += ((now - meter.at) << CLOCK_SHIFT) / meter.width;
 	meter.at = max_u64(meter.at, now);
 	meter.width = meter.width - old + width;
-	board_add(&meter.wide, (width >= WIDTH_WIDE) - (old >= WIDTH_WIDE));
+	relaxed_add(&meter.wide, (width >= WIDTH_WIDE) - (old >= WIDTH_WIDE));
 	clock = meter.clock;
 	pthread_mutex_unlock(&meter.lock);
 
-	board_add(&report->gpu_time, (clock - turn->clock) * old >> CLOCK_SHIFT);
-	board_add(&report->width, width - old);
+	relaxed_add(&report->gpu_time, (clock - turn->clock) * old >> CLOCK_SHIFT);
+	relaxed_add(&report->width, width - old);
 	turn->clock = clock;
 	turn->width = width;
 	if (!old)
 		announce(turn->slot);
 	/* The next turn begins when this one's kernels have ended. */
-	else if (!board_get(&report->width) && turn_held(turn))
+	else if (!relaxed_get(&report->width) && turn_held(turn))
 		worker_tell(WORKER_ACTIVE, turn->slot->orders.client, NULL, 0);
 }
 
@@ -104,7 +104,7 @@ void turn_want(struct turn *turn, uint32_t width)
 {
 	if (likely(width == turn->wanted))
 		return;
-	board_add(&turn->slot->report.wanted, width - turn->wanted);
+	relaxed_add(&turn->slot->report.wanted, width - turn->wanted);
 	turn->wanted = width;
 	if (width)
 		announce(turn->slot);
@@ -114,7 +114,7 @@ void turn_count(struct turn *turn, uint64_t launches, uint64_t bytes)
 {
 	struct board_report *report = &turn->slot->report;
 
-	board_add(&report->launches, launches);
-	board_add(&report->copies, bytes != 0);
-	board_add(&report->copied, bytes);
+	relaxed_add(&report->launches, launches);
+	relaxed_add(&report->copies, bytes != 0);
+	relaxed_add(&report->copied, bytes);
 }

@@ -38,7 +38,7 @@ int turn_init(struct turn *turn, uint64_t id, struct detail *why);
 
 static inline bool turn_held(const struct turn *turn)
 {
-	return board_get(&turn->slot->orders.held);
+	return relaxed_get(&turn->slot->orders.held);
 }
 
 /** turn_width() - the part of the GPU that @threads fill, or copies do if that is 0 */
@@ -57,7 +57,7 @@ static inline void turn_set_queued(struct turn *turn, uint64_t queued)
 {
 	if (queued == turn->queued)
 		return;
-	board_add(&turn->slot->report.queued, queued - turn->queued);
+	relaxed_add(&turn->slot->report.queued, queued - turn->queued);
 	turn->queued = queued;
 }
 

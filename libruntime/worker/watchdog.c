@@ -45,7 +45,7 @@ static _Noreturn void give_up(struct stream *stream, const struct detail *why)
 
 void stream_check_time(struct stream *stream, uint64_t now)
 {
-	uint64_t limit = board_get(&stream->turn.slot->orders.watchdog);
+	uint64_t limit = relaxed_get(&stream->turn.slot->orders.watchdog);
 	bool stopped = worker_guarded() && stream->stopped_at;
 	struct lane *lane = stream->lane;
 	uint64_t since;

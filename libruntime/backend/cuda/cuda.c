@@ -60,7 +60,7 @@ static int cuda_probe(const struct backend_config *config, struct gpuplex_ioc_gp
 	int count = 0;
 	int err = cuda_driver_load(why) ?: CUDA_CALL(why, cuDeviceGetCount, &count);
 
-	count = (int)min_u64(count, BACKEND_MAX_GPUS);
+	count = (int)min_u64(count, GPUPLEX_MAX_GPUS);
 	for (int i = 0; !err && i < count; i++)
 		err = describe(i, &gpus[i], why);
 	return err ?: count;
