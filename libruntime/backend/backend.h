@@ -25,8 +25,8 @@
  * @threads: threads that run kernels in each context; 0 for one per usable CPU
  * @seed: non-zero makes scheduling repeatable
  * @strict: also report reads of unwritten memory and races in shared memory
- * @mimic_driver: behave as a real context does: set &backend.stalls and
- *	&backend.shared_fate. It lets those paths be tested with no GPU.
+ * @mimic_driver: behave as a real context does: set &backend.stalls,
+ *	&backend.shared_fate and &backend.channels. It lets those paths be tested with no GPU.
  */
 struct sim_config {
 	uint64_t gpus;
@@ -86,12 +86,15 @@ struct backend_config {
  * @shared_fate: one queue's fault ends the whole context
  * @groups: how many groups of SMs a queue can be held to, at most 63; 0 if none can
  * @group_sms: the SMs in each
+ * @channels: 0, or how many queues can each have one operation waiting for another. Past that, a
+ *	queue may wait for a neighbour's kernel too. One launch_and_signal() alone does not count.
  */
 struct backend {
 	bool stalls;
 	bool shared_fate;
 	unsigned int groups;
 	unsigned int group_sms;
+	unsigned int channels;
 };
 
 /**
@@ -159,10 +162,13 @@ struct backend_queue;
  * struct backend_queue_kind - where a queue's kernels run
  * @priority: -1, 0 or 1; blocks of a higher one start first
  * @groups: a bit for each group of SMs, and the next for those that are in no group
+ * @bank: 0, or from 1 for a queue that is given one launch_and_signal() at a time. Threads that
+ *	use different banks hinder each other less.
  */
 struct backend_queue_kind {
 	int priority;
 	uint64_t groups;
+	unsigned int bank;
 };
 
 #define ALL_GROUPS UINT64_MAX
@@ -281,7 +287,7 @@ struct backend_store {
  * @texture_create: sets @create->object; @array is NULL for a view of memory
  * @texture_destroy: takes what texture_create() left in @create
  * @queue_create: called before any client is served
- * @queue_create_kind: makes one that is not of priority 0 on ALL_GROUPS; stalls; optional
+ * @queue_create_kind: makes one that is not of priority 0 on ALL_GROUPS in no bank; stalls; optional
  * @queue_destroy: ends such a queue, which is empty; stalls
  * @queue_idle: the queue has drained, and may not be used again for long; optional
  * @launch: queues a kernel. Like the eight below it never waits, and copies its arguments.

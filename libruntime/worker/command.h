@@ -72,6 +72,16 @@ struct command {
  */
 int command_check(const struct viewpoint *from, struct command *command, struct detail *why);
 
+/** command_joins_runs() - whether one that has been checked can go out with other launches */
+static inline bool command_joins_runs(const struct command *command)
+{
+	const struct gpuplex_cmd_launch *launch = &command->record->launch;
+
+	if (!command->kernel)
+		return command->parts_join;
+	return !command->kernel->solitary && !launch->flags && !launch->cluster[0];
+}
+
 /** command_launch() - a launch that has been checked, for the back end; it points into the record */
 struct backend_launch command_launch(const struct command *command);
 

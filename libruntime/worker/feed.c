@@ -8,34 +8,25 @@
 
 #include <inttypes.h>
 
+#include "worker/loan.h"
 #include "worker/rack.h"
 #include "worker/stream.h"
 #include "worker/trace.h"
 
 #define BYTES_PER_LOAD 512
 
-/* So that one client's long kernels cannot keep all the others off the GPU. */
-#define GUEST_MAX_LANES 64
-
-/* With fewer lanes out, a submitter has time for a second call, and that way is the prompter. */
-#define LANES_TO_FUSE 3
-
 /**
  * struct feed - one batch being read
  * @stream: whose
  * @feeder: its run
- * @kind: the lanes that the stream belongs on
- * @may_borrow: see stream_feed()
+ * @terms: for its lane
  * @traced: its commands are recorded
- * @now: the time
  */
 struct feed {
 	struct stream *stream;
 	struct feeder *feeder;
-	struct backend_queue_kind kind;
-	bool may_borrow;
+	struct loan_terms terms;
 	bool traced;
-	uint64_t now;
 };
 
 /* Return: 0 if the command may go ahead, a negative errno if it never can, or 1 to hold it. */
@@ -68,51 +59,6 @@ static int check_dependency(const struct command *command, struct detail *why)
 	stream->awaited = awaited;
 	awaited->has_dependents = true;
 	return 1;
-}
-
-/* Its size was chosen for the whole GPU, or a library has chosen it. */
-static bool needs_all_sms(const struct command *command)
-{
-	return command->kernel ? command->record->launch.flags & GPUPLEX_LAUNCH_COOPERATIVE
-			       : command->runs_kernels;
-}
-
-static bool guest_may_borrow(struct guest *guest)
-{
-	unsigned int lanes = 0;
-
-	if (likely(guest->awake <= GUEST_MAX_LANES))
-		return true;
-	list_for_each(struct stream, stream, &guest->streams, link)
-		lanes += stream->lane != NULL;
-	return lanes < GUEST_MAX_LANES;
-}
-
-static enum feed_stop borrow_lane(const struct feed *feed, const struct command *command)
-{
-	struct backend_queue_kind kind = feed->kind;
-	struct stream *stream = feed->stream;
-	bool held, all_out;
-
-	if (unlikely(needs_all_sms(command)))
-		kind.groups = ALL_GROUPS;
-	if (likely(stream->lane))
-		return kind.groups == ALL_GROUPS && stream->lane->kind.groups != ALL_GROUPS
-			       ? FEED_HELD
-			       : FEED_MORE;
-
-	held = turn_held(&stream->turn);
-	turn_want(&stream->turn, held ? turn_width(command->threads) : 0);
-	if (held || stream->paused || !guest_may_borrow(stream->guest))
-		return FEED_HELD;
-	if (!feed->may_borrow && kind_is_plain(&kind))
-		return FEED_NO_LANE;
-	stream->lane = lane_take(&kind, &stream->bench, feed->now, &all_out);
-	if (!stream->lane)
-		return all_out && kind_is_plain(&kind) ? FEED_NO_LANE : FEED_HELD;
-	__atomic_store_n(stream->lane->word, stream->fence, __ATOMIC_RELAXED);
-	stream->watch.word = stream->fence;
-	return FEED_MORE;
 }
 
 /* What a command uses stays alive meanwhile: no grace period ends before its record has. */
@@ -182,15 +128,6 @@ static void issue(struct stream *stream, const struct command *command)
 	turn_count(&stream->turn, command->runs_kernels, command->bytes);
 }
 
-static bool joins_runs(const struct command *command)
-{
-	const struct gpuplex_cmd_launch *launch = &command->record->launch;
-
-	if (!command->kernel)
-		return command->parts_join;
-	return !command->kernel->solitary && !launch->flags && !launch->cluster[0];
-}
-
 static void join_run(struct stream *stream, struct feeder *feeder, const struct command *command)
 {
 	if (likely(command->kernel)) {
@@ -215,7 +152,7 @@ static enum feed_stop run_command(const struct feed *feed, struct command *comma
 	enum feed_stop stop;
 	struct detail why;
 	int err = command_check(&from, command, &why);
-	bool joins = !err && joins_runs(command);
+	bool joins = !err && command_joins_runs(command);
 
 	if (!joins) {
 		flush_run(stream, feeder);
@@ -230,7 +167,7 @@ static enum feed_stop run_command(const struct feed *feed, struct command *comma
 	if (err || !command->issue)
 		return FEED_MORE;
 
-	stop = borrow_lane(feed, command);
+	stop = loan_begin(command, &feed->terms);
 	if (stop != FEED_MORE)
 		return stop;
 	stream->batch.threads = max_u64(stream->batch.threads, command->threads);
@@ -269,24 +206,22 @@ static enum feed_stop step(const struct feed *feed)
 										   : FEED_MORE;
 }
 
-/* A kernel that writes the fence would wait for a place on a GPU that is full. */
-static bool worth_fusing(const struct stream *stream, const struct feeder *feeder)
-{
-	return feeder->count == 1 && worker.ops->launch_and_signal && worker.setup.batching &&
-	       lanes_lent() >= LANES_TO_FUSE && !turns_wide() &&
-	       turn_width(stream->batch.threads) < WIDTH_WIDE;
-}
-
 static bool fuse(struct stream *stream, struct feeder *feeder, const struct backend_store *stores,
 		 unsigned int count)
 {
-	uint64_t start = now_ns();
+	const struct lane *lane = stream->lane;
+	uint64_t start;
 	bool fused;
 
+	if (feeder->count != 1 || !worker.ops->launch_and_signal ||
+	    (!lane->kind.bank && !worth_fusing(stream->batch.threads)))
+		return false;
+	start = lane->kind.bank ? 0 : now_ns();
 	enter_driver(stream);
-	fused = worker.ops->launch_and_signal(stream->lane->queue, feeder->launches, stores, count);
+	fused = worker.ops->launch_and_signal(lane->queue, feeder->launches, stores, count);
 	leave_driver(stream);
-	feeder->serial_time += now_ns() - start;
+	if (start)
+		feeder->serial_time += now_ns() - start;
 	if (fused) {
 		turn_count(&stream->turn, 1, 0);
 		feeder->count = 0;
@@ -305,10 +240,12 @@ static void end_batch(struct stream *stream, struct feeder *feeder)
 	};
 	unsigned int count = stream->pin && !worker_guarded() ? 2 : 1;
 	const struct backend_store *stores = both + ARRAY_SIZE(both) - count;
-	bool fused = worth_fusing(stream, feeder) && fuse(stream, feeder, stores, count);
+	bool lone = feeder->count == 1 && !stream->issued;
+	bool fused = fuse(stream, feeder, stores, count);
 	struct detail why;
 	uint64_t now;
 
+	stream->lone_batches = lone ? stream->lone_batches + 1 : 0;
 	flush_run(stream, feeder);
 	if (!stream->issued && !lane->count)
 		return;
@@ -340,19 +277,12 @@ static uint32_t batch_room(const struct feed *feed)
 	return stream->lane && stream->lane->load + room > stream->max_load ? 0 : room;
 }
 
-static bool must_leave_lane(const struct feed *feed)
-{
-	const struct stream *stream = feed->stream;
-
-	return (!feed->may_borrow && !stream->lane->count) || turn_held(&stream->turn) ||
-	       stream->paused || lane_recalled(stream->lane, feed->now) ||
-	       !rack_suits(stream->lane, &feed->kind);
-}
-
-enum feed_stop stream_feed(struct stream *stream, struct feeder *feeder, bool may_borrow,
+enum feed_stop stream_feed(struct stream *stream, struct feeder *feeder, bool may_start,
 			   uint64_t now)
 {
-	struct feed feed = { stream, feeder, { 0 }, may_borrow, tracing(now), now };
+	struct feed feed = {
+		stream, feeder, { { 0 }, feeder->bank, may_start, true, now }, tracing(now)
+	};
 	uint64_t head = stream->ring.head;
 	bool work = !stream->broken && head != stream->ring.tail;
 	enum feed_stop stop = FEED_MORE;
@@ -361,16 +291,20 @@ enum feed_stop stream_feed(struct stream *stream, struct feeder *feeder, bool ma
 	stream->awaited = NULL;
 	/* Asking is also what keeps a client's own SMs from being lent out. */
 	if (work || stream->lane)
-		feed.kind = rack_kind(&stream->turn.slot->orders, now);
+		feed.terms.kind = rack_kind(&stream->turn.slot->orders, now);
 	if (!work)
 		return FEED_BLOCKED;
 	room = batch_room(&feed);
 	if (!room)
 		return FEED_FULL;
-	if (stream->lane && must_leave_lane(&feed)) {
+	if (stream->lane && stream->lane->count)
+		feed.terms.waited = ring_shared_fence(&stream->ring) == stream->consumed;
+	if (!feed.terms.waited)
+		stream->lone_batches = 0;
+	if (stream->lane && loan_is_over(stream, &feed.terms)) {
 		if (stream->lane->count)
 			return FEED_HELD;
-		stream_return_lane(stream, now);
+		loan_end(stream, now);
 	}
 
 	while (stop == FEED_MORE && stream->batch.load < room && !stream->broken &&

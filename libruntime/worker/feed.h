@@ -9,6 +9,7 @@
 
 /**
  * struct feeder - a thread's scratch space
+ * @bank: the express lanes that it prefers
  * @count: launches that have been read and checked, and wait to go out as a run
  * @used: bytes of @records that they take
  * @serial_time: spent in calls that the driver serves one at a time; for the owner to reset
@@ -16,6 +17,7 @@
  * @records: theirs, and room for one more of any size
  */
 struct feeder {
+	unsigned int bank;
 	unsigned int count;
 	size_t used;
 	uint64_t serial_time;
@@ -30,17 +32,18 @@ enum feed_stop {
 	FEED_BLOCKED, /* only the client or another stream can let it go on */
 	FEED_FULL,
 	FEED_HELD, /* by the arbiter, a pause, or until it has drained */
-	FEED_NO_LANE,
+	FEED_DEFERRED, /* it has no lane, and may not start */
+	FEED_NO_LANE, /* it is in line for one */
 };
 
 /**
  * stream_feed() - read a batch, issue it, and have the GPU write the fence after it
  * @stream: for its submitter, with the guest's lock, which is dropped round driver calls
  * @feeder: empty, before and after
- * @may_borrow: no other stream is ahead of it in the wait for a lane
+ * @may_start: the submitter has time for one more stream on the GPU
  * @now: the time
  */
-enum feed_stop stream_feed(struct stream *stream, struct feeder *feeder, bool may_borrow,
+enum feed_stop stream_feed(struct stream *stream, struct feeder *feeder, bool may_start,
 			   uint64_t now);
 
 #endif

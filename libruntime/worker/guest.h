@@ -44,6 +44,8 @@ struct window;
  * @objects: all it owns
  * @streams: those that are streams
  * @awake: how many of them are with a submitter
+ * @lanes: how many have a lane; also read without the lock
+ * @channels: likewise, one that is not an express lane
  * @notified: how many have passed the fence that poll() was to report
  * @usage: what it holds, without its idle chunks
  * @closing: the client is gone
@@ -83,6 +85,7 @@ struct guest {
 	struct list objects;
 	struct list streams;
 	unsigned int awake;
+	_Atomic unsigned int lanes, channels;
 	unsigned int notified;
 	struct gpuplex_usage usage;
 	bool closing;

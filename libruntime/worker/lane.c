@@ -133,15 +133,15 @@ static bool benched(uint64_t bench, uint64_t now)
 	return bench == pool.bench || (bench == -pool.bench && now < pool.closed_at + BRIEF_TIME);
 }
 
-struct lane *lane_take(const struct backend_queue_kind *kind, const uint64_t *bench, uint64_t now,
-		       bool *all_out)
+struct lane *lane_take(const struct backend_queue_kind *kind, const struct borrower *borrower,
+		       uint64_t now, bool *all_out)
 {
 	struct lane *lane = NULL;
 
 	pthread_mutex_lock(&pool.lock);
-	*all_out = !gate_shut() && !benched(*bench, now);
+	*all_out = !gate_shut() && !benched(borrower->bench, now);
 	if (*all_out)
-		lane = rack_take(kind, now);
+		lane = rack_take(kind, borrower, now);
 	else
 		pool.hindered = true;
 	if (lane) {
@@ -159,7 +159,7 @@ bool lane_recalled(const struct lane *lane, uint64_t now)
 	       rack_wants_back(lane, now);
 }
 
-void lane_return(struct lane *lane, uint64_t *bench, uint64_t now)
+void lane_return(struct lane *lane, struct borrower *borrower, uint64_t now)
 {
 	if (worker.ops->queue_idle)
 		worker.ops->queue_idle(lane->queue);
@@ -170,7 +170,8 @@ void lane_return(struct lane *lane, uint64_t *bench, uint64_t now)
 	if (lane->slow) {
 		lane->slow = false;
 		if (!--pool.slow || pool.bench_all)
-			*bench = now < pool.closed_at + BRIEF_TIME ? -pool.bench : pool.bench;
+			borrower->bench =
+				now < pool.closed_at + BRIEF_TIME ? -pool.bench : pool.bench;
 	}
 	if ((pool.gate == CLOSING && list_empty(&pool.lent)) ||
 	    (pool.gate == DRAINING && !pool.slow))

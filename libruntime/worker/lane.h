@@ -33,7 +33,7 @@ struct batch {
  * @link: among those on loan
  * @rack_link: among the free ones of its rack
  * @rack: where it belongs
- * @kind: the rack's
+ * @kind: the rack's, with a bank of its own
  * @queue: the back end's
  * @word: pinned and private; the GPU stores the fence here after the client's copy
  * @taken_at: when this loan began
@@ -66,6 +66,16 @@ struct lane {
 	struct batch batches[LANE_MAX_LOAD];
 };
 
+/**
+ * struct borrower - what a stream keeps between loans; it starts as zeros
+ * @bench: whether it sits out while a pause is being made
+ * @line: the rack that it waits for, or NULL; its submitter also reads this without the lock
+ */
+struct borrower {
+	uint64_t bench;
+	struct rack *line;
+};
+
 /** lane_push() - add a batch that has been issued */
 void lane_push(struct lane *lane, const struct batch *batch, uint64_t now);
 
@@ -84,20 +94,20 @@ unsigned int lanes_lent(void);
 /**
  * lane_take() - borrow a lane
  * @kind: what the borrower would like
- * @bench: the borrower's own, kept between loans; it starts as 0
+ * @borrower: who that is
  * @now: the time
  * @all_out: set to whether a refusal is for want of a free one
  *
  * Return: the lane, or NULL if the borrower is to try again later.
  */
-struct lane *lane_take(const struct backend_queue_kind *kind, const uint64_t *bench, uint64_t now,
-		       bool *all_out);
+struct lane *lane_take(const struct backend_queue_kind *kind, const struct borrower *borrower,
+		       uint64_t now, bool *all_out);
 
 /** lane_recalled() - whether the borrower should add nothing, and return it once it drains */
 bool lane_recalled(const struct lane *lane, uint64_t now);
 
 /** lane_return() - give back a drained lane */
-void lane_return(struct lane *lane, uint64_t *bench, uint64_t now);
+void lane_return(struct lane *lane, struct borrower *borrower, uint64_t now);
 
 /** lanes_check_context() - end the worker if a fault has poisoned it; hold no lock */
 void lanes_check_context(void);

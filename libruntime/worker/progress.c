@@ -65,13 +65,6 @@ void stream_charge(struct stream *stream, uint64_t now)
 	turn_charge(&stream->turn, width, now);
 }
 
-void stream_return_lane(struct stream *stream, uint64_t now)
-{
-	turn_charge(&stream->turn, 0, now);
-	lane_return(stream->lane, &stream->bench, now);
-	stream->lane = NULL;
-}
-
 bool stream_collect(struct stream *stream)
 {
 	struct lane *lane = stream->lane;

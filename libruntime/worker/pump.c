@@ -2,6 +2,8 @@
 /* One look at a stream: take in what has finished, feed it, and decide when to look again. */
 #include <stdlib.h>
 
+#include "worker/loan.h"
+#include "worker/rack.h"
 #include "worker/stream.h"
 #include "worker/submitter.h"
 
@@ -15,7 +17,7 @@ static bool settle(struct stream *stream, uint64_t now)
 	bool news;
 
 	if (stream->lane)
-		stream_return_lane(stream, now);
+		loan_end(stream, now);
 	if (stream->broken)
 		stream->ring.head = stream->ring.tail;
 	news = stream->done_position != stream->ring.head;
@@ -71,7 +73,7 @@ static uint64_t next_look(const struct stream *stream, enum feed_stop stop, uint
 	return !stream->sealed && now < sleepy_at ? sleepy_at : 0;
 }
 
-static enum pump_result pump_locked(struct stream *stream, struct feeder *feeder, bool may_borrow,
+static enum pump_result pump_locked(struct stream *stream, struct feeder *feeder, bool may_start,
 				    uint64_t now)
 {
 	uint64_t head = stream->ring.head;
@@ -80,9 +82,11 @@ static enum pump_result pump_locked(struct stream *stream, struct feeder *feeder
 
 	stream_refresh(stream);
 	advanced = stream_collect(stream);
-	stop = stream_feed(stream, feeder, may_borrow, now);
+	stop = stream_feed(stream, feeder, may_start, now);
 	if (stop != FEED_HELD)
 		turn_want(&stream->turn, 0);
+	if (stop != FEED_NO_LANE)
+		rack_leave_line(&stream->borrower);
 	read = stream->ring.head != head;
 	if (!stream->lane || !stream->lane->count)
 		read |= settle(stream, now);
@@ -93,6 +97,8 @@ static enum pump_result pump_locked(struct stream *stream, struct feeder *feeder
 	turn_set_queued(&stream->turn, ring_backlog(&stream->ring, stream->consumed) +
 					       stream->consumed - stream->fence);
 
+	if (stop == FEED_DEFERRED)
+		return PUMP_DEFERRED;
 	if (stop == FEED_NO_LANE)
 		return PUMP_STARVED;
 	/* While it can take no more, looking at the ring would only slow its writer. */
@@ -116,7 +122,7 @@ static void check_lane(struct stream *stream, uint64_t now)
 	stream_check_time(stream, now);
 }
 
-enum pump_result stream_pump(struct stream *stream, struct feeder *feeder, bool may_borrow,
+enum pump_result stream_pump(struct stream *stream, struct feeder *feeder, bool may_start,
 			     uint64_t now)
 {
 	struct guest *guest = stream->guest;
@@ -136,7 +142,7 @@ enum pump_result stream_pump(struct stream *stream, struct feeder *feeder, bool 
 	pthread_mutex_lock(&guest->lock);
 	if (lane && silent && now >= lane->checked_at + CHECK_EVERY)
 		check_lane(stream, now);
-	result = pump_locked(stream, feeder, may_borrow, now);
+	result = pump_locked(stream, feeder, may_start, now);
 	pthread_mutex_unlock(&guest->lock);
 	return result;
 }

@@ -11,8 +11,10 @@
 #include "worker/worker.h"
 
 /* A GPU runs no more kernels than this at once. */
-#define RACK_LANES 128
-#define MAX_RACKS 12
+#define MAX_LANES 128
+#define EXPRESS_LANES 96
+#define MAX_BANKS 6
+#define MAX_RACKS 13
 #define WORD_STRIDE 128
 
 /* While streams wait for a rack's lanes, a loan ends after this. */
@@ -33,32 +35,32 @@ enum rack_state {
  * @state: the builder alone touches one that is ordered
  * @kind: of its lanes
  * @used_at: when it was last asked for
- * @starved_at: when it last had no lane for a stream
+ * @waiting: borrowers in line for it
  * @lanes: all, or NULL
  * @count: how many have a queue
  * @lent: how many are out
- * @free: the others, the last returned first
+ * @free: the others by bank, the last returned first
  */
 struct rack {
 	enum rack_state state;
 	struct backend_queue_kind kind;
 	uint64_t used_at;
-	_Atomic uint64_t starved_at;
+	_Atomic unsigned int waiting;
 	struct lane *lanes;
-	unsigned int count;
-	_Atomic unsigned int lent;
-	struct list free;
+	_Atomic unsigned int count, lent;
+	struct list free[MAX_BANKS + 1];
 };
 
 /* The lock guards the racks and the partitions, and nests inside the gate's. */
 static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static struct rack racks[MAX_RACKS];
-static struct rack *const plain = racks;
+static struct rack *const plain = racks, *const express = racks + 1;
+static unsigned int banks;
 static struct partitions partitions;
 static _Atomic uint64_t partitioned_until;
 static char *words;
 
-static bool same_kind(const struct backend_queue_kind *a, const struct backend_queue_kind *b)
+static bool same_place(const struct backend_queue_kind *a, const struct backend_queue_kind *b)
 {
 	return a->priority == b->priority && a->groups == b->groups;
 }
@@ -71,26 +73,44 @@ static void rack_clear(struct rack *rack)
 	rack->lanes = NULL;
 }
 
+/* The driver is slow to see that a channel is free again, so it needs some to spare. */
+static unsigned int rack_size(const struct rack *rack)
+{
+	if (rack == express)
+		return EXPRESS_LANES;
+	return worker.be->channels ? clamp_u64(worker.be->channels * 3 / 4, 2, MAX_LANES)
+				   : MAX_LANES;
+}
+
+static int make_queue(struct lane *lane, struct detail *why)
+{
+	if (lane->rack == plain || !worker.ops->queue_create_kind)
+		return worker.ops->queue_create(worker.be, &lane->queue, why);
+	return worker.ops->queue_create_kind(worker.be, &lane->kind, &lane->queue, why);
+}
+
 static int rack_fill(struct rack *rack, struct detail *why)
 {
-	size_t first = (size_t)(rack - racks) * RACK_LANES;
+	size_t first = (size_t)(rack - racks) * MAX_LANES, size = rack_size(rack);
 
-	list_init(&rack->free);
-	rack->lanes = calloc(RACK_LANES, sizeof(*rack->lanes));
+	for (size_t i = 0; i < ARRAY_SIZE(rack->free); i++)
+		list_init(&rack->free[i]);
+	rack->lanes = calloc(size, sizeof(*rack->lanes));
 	if (!rack->lanes)
 		return os_fail(why, ENOMEM, "cannot make streams");
-	for (; rack->count < RACK_LANES; rack->count++) {
+	for (; rack->count < size; rack->count++) {
 		struct lane *lane = &rack->lanes[rack->count];
-		int err = rack == plain ? worker.ops->queue_create(worker.be, &lane->queue, why)
-					: worker.ops->queue_create_kind(worker.be, &rack->kind,
-									&lane->queue, why);
+		int err;
 
-		if (err)
-			return err;
 		lane->rack = rack;
 		lane->kind = rack->kind;
+		if (rack == express)
+			lane->kind.bank = rack_bank(rack->count);
+		err = make_queue(lane, why);
+		if (err)
+			return err;
 		lane->word = (uint64_t *)(words + (first + rack->count) * WORD_STRIDE);
-		list_add_tail(&rack->free, &lane->rack_link);
+		list_add_tail(&rack->free[lane->kind.bank], &lane->rack_link);
 	}
 	return 0;
 }
@@ -124,8 +144,8 @@ static void rack_order(const struct backend_queue_kind *kind, uint64_t now)
 	struct rack *oldest = NULL;
 	struct detail why;
 
-	for (struct rack *rack = plain + 1; rack < racks + MAX_RACKS; rack++)
-		if (rack->state != RACK_ORDERED && !rack->lent &&
+	for (struct rack *rack = express + 1; rack < racks + MAX_RACKS; rack++)
+		if (rack->state != RACK_ORDERED && !rack->lent && !rack->waiting &&
 		    (!oldest || rack->used_at < oldest->used_at))
 			oldest = rack;
 	if (!oldest || (oldest->state != RACK_EMPTY && now < oldest->used_at + RACK_TENURE))
@@ -137,8 +157,10 @@ static void rack_order(const struct backend_queue_kind *kind, uint64_t now)
 
 static struct rack *rack_find(const struct backend_queue_kind *kind, uint64_t now)
 {
+	if (kind->bank)
+		return express;
 	for (struct rack *rack = racks; rack < racks + MAX_RACKS; rack++) {
-		if (rack->state == RACK_EMPTY || !same_kind(&rack->kind, kind))
+		if (rack->state == RACK_EMPTY || !same_place(&rack->kind, kind))
 			continue;
 		if (rack->state == RACK_FAILED && now > rack->used_at + 60 * RACK_TENURE)
 			rack->state = RACK_EMPTY;
@@ -152,9 +174,15 @@ static struct rack *rack_find(const struct backend_queue_kind *kind, uint64_t no
 	return plain;
 }
 
+unsigned int rack_bank(unsigned int index)
+{
+	return 1 + index % banks;
+}
+
 struct backend_queue_kind rack_kind(const struct board_orders *orders, uint64_t now)
 {
-	struct backend_queue_kind kind = { relaxed_get(&orders->rank) - RANK_NORMAL, ALL_GROUPS };
+	struct backend_queue_kind kind = { relaxed_get(&orders->rank) - RANK_NORMAL, ALL_GROUPS,
+					   0 };
 	uint64_t owner = relaxed_get(&orders->partition), size = worker.be->group_sms;
 
 	if (likely(!owner && now >= relaxed_get(&partitioned_until)) || !size)
@@ -175,7 +203,7 @@ bool rack_suits(const struct lane *lane, const struct backend_queue_kind *kind)
 {
 	bool suits;
 
-	if (likely(same_kind(&lane->kind, kind)))
+	if (likely(same_place(&lane->kind, kind)))
 		return true;
 	pthread_mutex_lock(&lock);
 	suits = rack_find(kind, now_ns()) == lane->rack;
@@ -183,55 +211,107 @@ bool rack_suits(const struct lane *lane, const struct backend_queue_kind *kind)
 	return suits;
 }
 
-struct lane *rack_take(const struct backend_queue_kind *kind, uint64_t now)
+static struct lane *pop_lane(struct rack *rack, unsigned int bank)
 {
-	struct rack *rack;
-	struct lane *lane;
+	struct lane *lane = NULL;
 
-	pthread_mutex_lock(&lock);
-	rack = rack_find(kind, now);
-	lane = list_pop(&rack->free, struct lane, rack_link);
-	if (lane)
-		relaxed_add(&rack->lent, 1);
-	else
-		relaxed_set(&rack->starved_at, now);
-	pthread_mutex_unlock(&lock);
+	for (unsigned int i = 0; !lane && i <= banks; i++)
+		lane = list_pop(&rack->free[(bank + i) % (banks + 1)], struct lane, rack_link);
+	relaxed_add(&rack->lent, lane != NULL);
 	return lane;
 }
 
-bool rack_wants_back(const struct lane *lane, uint64_t now)
+struct lane *rack_take(const struct backend_queue_kind *kind, const struct borrower *borrower,
+		       uint64_t now)
 {
-	return now < relaxed_get(&lane->rack->starved_at) + LOAN_TIME &&
-	       now > lane->taken_at + LOAN_TIME;
+	struct lane *lane = NULL;
+	struct rack *rack;
+
+	pthread_mutex_lock(&lock);
+	rack = rack_find(kind, now);
+	if (!rack->waiting || borrower->line == rack)
+		lane = pop_lane(rack, kind->bank);
+	pthread_mutex_unlock(&lock);
+	return lane;
 }
 
 void rack_return(struct lane *lane)
 {
 	pthread_mutex_lock(&lock);
-	list_add(&lane->rack->free, &lane->rack_link);
+	list_add(&lane->rack->free[lane->kind.bank], &lane->rack_link);
 	relaxed_add(&lane->rack->lent, -1);
 	pthread_mutex_unlock(&lock);
 }
 
-bool rack_plain_empty(void)
+void rack_join_line(const struct backend_queue_kind *kind, struct borrower *borrower, uint64_t now)
 {
-	return relaxed_get(&plain->lent) == RACK_LANES;
+	struct rack *rack;
+
+	pthread_mutex_lock(&lock);
+	rack = rack_find(kind, now);
+	rack->waiting++;
+	rack_leave_line(borrower);
+	borrower->line = rack;
+	pthread_mutex_unlock(&lock);
+}
+
+void rack_leave_line(struct borrower *borrower)
+{
+	if (likely(!borrower->line))
+		return;
+	borrower->line->waiting--;
+	borrower->line = NULL;
+}
+
+bool rack_has_line(const struct lane *lane)
+{
+	return relaxed_get(&lane->rack->waiting);
+}
+
+bool rack_wants_back(const struct lane *lane, uint64_t now)
+{
+	return now > lane->taken_at + LOAN_TIME && rack_has_line(lane);
+}
+
+static bool has_offer(const struct rack *rack)
+{
+	return relaxed_get(&rack->waiting) && relaxed_get(&rack->lent) < relaxed_get(&rack->count);
+}
+
+const struct backend_queue_kind *rack_on_offer(const struct borrower *borrower)
+{
+	return has_offer(borrower->line) ? &borrower->line->kind : NULL;
+}
+
+bool racks_have_offers(void)
+{
+	for (struct rack *rack = racks; rack < racks + MAX_RACKS; rack++)
+		if (has_offer(rack))
+			return true;
+	return false;
 }
 
 struct backend_queue *rack_least_used(void)
 {
-	return plain->lanes[RACK_LANES - 1].queue;
+	return plain->lanes[plain->count - 1].queue;
 }
 
 int racks_start(struct detail *why)
 {
-	size_t size = align_up((size_t)MAX_RACKS * RACK_LANES * WORD_STRIDE, 64 * KIB);
+	size_t size = align_up((size_t)MAX_RACKS * MAX_LANES * WORD_STRIDE, 64 * KIB);
+	int err;
 
 	words = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (words == MAP_FAILED)
 		return os_fail(why, errno, "cannot map the private fences");
 	partitions.groups = worker.be->groups;
+	banks = clamp_u64(worker.setup.submit_threads, 1, MAX_BANKS);
 	plain->state = RACK_READY;
 	plain->kind.groups = ALL_GROUPS;
-	return worker.ops->pin(worker.be, words, size, why) ?: rack_fill(plain, why);
+	err = worker.ops->pin(worker.be, words, size, why) ?: rack_fill(plain, why);
+	if (err || !worker.be->channels || !worker.setup.batching)
+		return err;
+	express->state = RACK_READY;
+	express->kind = (struct backend_queue_kind){ 0, ALL_GROUPS, 1 };
+	return rack_fill(express, why);
 }

@@ -65,6 +65,11 @@ static inline uint64_t ring_shared_tail(const struct ring *ring)
 	return __atomic_load_n(&ring->shared->tail, __ATOMIC_ACQUIRE);
 }
 
+static inline uint64_t ring_shared_fence(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->shared->fence, __ATOMIC_RELAXED);
+}
+
 static inline uint64_t ring_shared_gate(const struct ring *ring)
 {
 	return __atomic_load_n(&ring->shared->gate, __ATOMIC_ACQUIRE);

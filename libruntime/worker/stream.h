@@ -47,7 +47,8 @@ struct submitter;
  * @max_load: how much it may have in flight; follows how long its commands take
  * @last_fit: what its last batch suggested for that
  * @paused: guest_hold() keeps it off the GPU
- * @bench: for lane_take()
+ * @borrower: for lane_take()
+ * @lone_batches: how many in a row have been one launch, since it last queued one behind another
  * @submitter: whose it is; NULL while it is asleep
  * @poked: its submitter has reason to look at it; also read without the lock
  * @watch: the submitter's own, and used without the lock
@@ -93,7 +94,8 @@ struct stream {
 	uint32_t max_load;
 	uint64_t last_fit;
 	bool paused;
-	uint64_t bench;
+	struct borrower borrower;
+	uint64_t lone_batches;
 
 	struct submitter *submitter;
 	_Atomic bool poked;
@@ -158,9 +160,6 @@ bool stream_collect(struct stream *stream);
 /** stream_charge() - charge it for its work on the GPU up to @now; it has a lane */
 void stream_charge(struct stream *stream, uint64_t now);
 
-/** stream_return_lane() - give back its lane, which has drained */
-void stream_return_lane(struct stream *stream, uint64_t now);
-
 /** stream_advanced() - tell whoever waits that the head, the fence or the error has moved */
 void stream_advanced(struct stream *stream);
 
@@ -205,7 +204,8 @@ void stream_check_time(struct stream *stream, uint64_t now);
 enum pump_result {
 	PUMP_ADVANCED,
 	PUMP_WAITING, /* for the GPU or its turn, or to see whether more comes */
-	PUMP_STARVED, /* it waits for nothing but a free lane */
+	PUMP_DEFERRED, /* it waits for nothing but leave to start */
+	PUMP_STARVED, /* it is in line for a lane */
 	PUMP_IDLE, /* it has asked for a kick */
 	PUMP_SPENT, /* likewise, but no kick through its ring can come */
 };
@@ -214,10 +214,10 @@ enum pump_result {
  * stream_pump() - move a stream along as far as it goes now; for its submitter, without the lock
  * @stream: the stream
  * @feeder: scratch space
- * @may_borrow: no other stream is ahead of it in the wait for a lane
+ * @may_start: the submitter has time for one more stream on the GPU
  * @now: the time
  */
-enum pump_result stream_pump(struct stream *stream, struct feeder *feeder, bool may_borrow,
+enum pump_result stream_pump(struct stream *stream, struct feeder *feeder, bool may_start,
 			     uint64_t now);
 
 /** stream_wants_plain_lane() - a guess from its ring's tail, without the lock */

@@ -12,6 +12,7 @@
 
 #include "util/os.h"
 #include "worker/doorbell.h"
+#include "worker/loan.h"
 #include "worker/rack.h"
 #include "worker/stream.h"
 #include "worker/waker.h"
@@ -41,7 +42,7 @@
  */
 #define STARTS_PER_ROUND 4
 
-/* How soon a stream that waits for a lane hears of anything else, such as its client's end. */
+/* How soon a stream that is in line hears of anything else, such as its client's end. */
 #define SWEEP_EVERY (2 * NSEC_PER_MSEC)
 
 /* With fewer CPUs, a spinning thread keeps one from the client that it is waiting for. */
@@ -67,11 +68,12 @@ struct submitter {
  * struct rota - a submitter's own
  * @self: whose
  * @streams: those that it looks at in every round
- * @queue: those that wait to be given a lane, the longest waiting first
+ * @queue: those that wait for leave to start, the longest waiting first
+ * @line: likewise those that have been refused a lane
  * @dozing: those that have asked for a kick, and whose rings it sleeps on; the oldest first
  * @dozers: how many
  * @max_dozers: and how many there may be
- * @swept_at: when that was last looked through for news
+ * @swept_at: when all of @line was last looked at
  * @window_at: when this window began
  * @worked: the time in it that went to rounds in which a stream advanced
  * @feeder: scratch space
@@ -80,6 +82,7 @@ struct rota {
 	struct submitter *self;
 	struct list streams;
 	struct list queue;
+	struct list line;
 	struct list dozing;
 	unsigned int dozers, max_dozers;
 	uint64_t swept_at;
@@ -220,10 +223,12 @@ static void sleep_on_dozers(struct rota *rota)
 
 /* Moves the stream to the list where it now belongs, unless that is @from. */
 static enum pump_result pump(struct rota *rota, struct stream *stream, const struct list *from,
-			     bool may_borrow, uint64_t now)
+			     bool may_start, uint64_t now)
 {
-	enum pump_result result = stream_pump(stream, &rota->feeder, may_borrow, now);
-	struct list *to = result == PUMP_STARVED ? &rota->queue : &rota->streams;
+	enum pump_result result = stream_pump(stream, &rota->feeder, may_start, now);
+	struct list *to = result == PUMP_DEFERRED  ? &rota->queue
+			  : result == PUMP_STARVED ? &rota->line
+						   : &rota->streams;
 
 	if (result == PUMP_IDLE || result == PUMP_SPENT)
 		doze(rota, stream, result == PUMP_SPENT);
@@ -232,15 +237,23 @@ static enum pump_result pump(struct rota *rota, struct stream *stream, const str
 	return result;
 }
 
-/* Streams at the back of the queue may have something to do that needs no lane. */
-static void sweep_queue(struct rota *rota, uint64_t now)
+/* Return: whether any stream has left the line. */
+static bool serve_line(struct rota *rota, uint64_t now)
 {
-	bool stuck = rack_plain_empty();
+	bool sweep = now > rota->swept_at + SWEEP_EVERY, served = false;
 
-	rota->swept_at = now;
-	list_for_each(struct stream, stream, &rota->queue, watch.link)
-		if (stream->poked || (stuck && stream_has_news(stream)))
-			pump(rota, stream, &rota->queue, false, now);
+	if (list_empty(&rota->line) || (!sweep && !racks_have_offers()))
+		return false;
+	if (sweep)
+		rota->swept_at = now;
+	list_for_each(struct stream, stream, &rota->line, watch.link) {
+		if (!sweep && !loan_is_near(stream))
+			continue;
+		served |= pump(rota, stream, &rota->line, true, now) != PUMP_STARVED;
+		if (!sweep && !racks_have_offers())
+			break;
+	}
+	return served;
 }
 
 static bool serve_queue(struct rota *rota, uint64_t now)
@@ -248,10 +261,6 @@ static bool serve_queue(struct rota *rota, uint64_t now)
 	struct stream *stream;
 	int served = 0;
 
-	if (now > rota->swept_at + SWEEP_EVERY)
-		sweep_queue(rota, now);
-	else if (rack_plain_empty())
-		return false;
 	while (served < STARTS_PER_ROUND &&
 	       (stream = list_first(&rota->queue, struct stream, watch.link))) {
 		struct stream *next =
@@ -259,8 +268,7 @@ static bool serve_queue(struct rota *rota, uint64_t now)
 
 		if (next)
 			stream_prefetch(next);
-		if (pump(rota, stream, &rota->queue, true, now) == PUMP_STARVED)
-			break;
+		pump(rota, stream, &rota->queue, true, now);
 		served++;
 	}
 	return served;
@@ -269,19 +277,19 @@ static bool serve_queue(struct rota *rota, uint64_t now)
 /* Return: whether any stream has advanced. */
 static bool make_round(struct rota *rota, uint64_t now)
 {
+	bool advanced = serve_line(rota, now);
 	unsigned int started = 0;
-	bool advanced = false;
 
 	list_for_each(struct stream, stream, &rota->streams, watch.link) {
-		bool may_borrow = list_empty(&rota->queue) && started < STARTS_PER_ROUND;
+		bool may_start = list_empty(&rota->queue) && started < STARTS_PER_ROUND;
 		bool starts = stream_wants_plain_lane(stream);
 
-		if (starts && !may_borrow) {
+		if (starts && !may_start) {
 			move_to(&rota->queue, stream);
 			continue;
 		}
 		started += starts;
-		advanced |= pump(rota, stream, &rota->streams, may_borrow, now) == PUMP_ADVANCED;
+		advanced |= pump(rota, stream, &rota->streams, may_start, now) == PUMP_ADVANCED;
 	}
 	return serve_queue(rota, now) || advanced;
 }
@@ -328,7 +336,7 @@ static void balance(struct rota *rota, uint64_t now)
 
 static void rest(struct rota *rota, uint64_t quiet)
 {
-	if (list_empty(&rota->streams) && list_empty(&rota->queue)) {
+	if (list_empty(&rota->streams) && list_empty(&rota->queue) && list_empty(&rota->line)) {
 		rota->self->busy = false;
 		sleep_on_dozers(rota);
 	} else if (quiet > worker.setup.spin_time * (crowded ? 1 : SPINS_BEFORE_NAP)) {
@@ -353,8 +361,10 @@ static void *submitter_thread(void *data)
 	struct rota rota = { .self = self, .max_dozers = doorbell_capacity() };
 	uint64_t active_at = 0;
 
+	rota.feeder.bank = rack_bank(self - submitters);
 	list_init(&rota.streams);
 	list_init(&rota.queue);
+	list_init(&rota.line);
 	list_init(&rota.dozing);
 	worker_thread_enter();
 	submitter_hasten();

@@ -223,19 +223,22 @@ TEST(a_new_module_never_runs_an_old_ones_kernels)
 	trial_end(trial);
 }
 
-/* With several at work, a lone launch and its fence go out as one. */
+/* More streams than a GPU has channels. With several at work, a lone launch takes its fence along. */
 TEST(many_streams_batch_at_once_and_no_long_kernel_is_waited_for)
 {
-	struct trial *trials[12];
+	struct trial *trials[40];
 	uint64_t fences[ARRAY_SIZE(trials)];
 	struct hold holds[3];
+	const struct daemon *daemon = backend_is("cuda")
+					      ? daemon_shared()
+					      : daemon_own_sim("[sim]\nmimic_driver = yes\n");
 	size_t held = backend_is("cuda") ? ARRAY_SIZE(holds) : 0;
 	struct raw holder;
 
-	raw_connect(&holder, daemon_shared());
+	raw_connect(&holder, daemon);
 	raw_basic(&holder, "hold");
 	for (size_t i = 0; i < ARRAY_SIZE(trials); i++)
-		trials[i] = trial_begin(daemon_shared(), 10 + i);
+		trials[i] = trial_begin(daemon, 10 + i);
 	/* On the simulator they would only take the CPU. */
 	for (size_t i = 0; i < held; i++)
 		hold_start(&holds[i], &holder);

@@ -248,47 +248,6 @@ TEST(a_trace_has_each_command_in_order)
 	raw_close(&raw);
 }
 
-#define MANY_STREAMS 140
-
-/* The streams of the first clients take every lane that they can, and keep it. */
-TEST_LOOP(streams_take_turns_at_the_lanes, 2)
-{
-	const struct daemon *daemon = daemon_own_sim(NULL);
-	size_t count = _i ? 3 : 1;
-	uint32_t streams[3][MANY_STREAMS];
-	struct raw greedy[3], modest;
-	struct buffer flags[3];
-	uint64_t fence;
-
-	raw_connect(&modest, daemon);
-	for (size_t c = 0; c < count; c++) {
-		raw_connect(&greedy[c], daemon);
-		flags[c] = raw_buffer(&greedy[c], sizeof(struct hold_flags));
-		for (size_t i = 0; i < MANY_STREAMS / count; i++) {
-			struct batch batch = {};
-
-			streams[c][i] = raw_stream(&greedy[c]);
-			batch_launch(&batch, raw_basic(&greedy[c], "hold"), 1, 1, &flags[c].address,
-				     8);
-			raw_queue(&greedy[c], streams[c][i], &batch);
-		}
-	}
-	fence = queue_kernel(&modest);
-	if (count == 1) {
-		assert_ok(raw_wait(&modest, modest.stream, fence));
-		ck_assert_uint_le(activity(greedy).launches, 64);
-	}
-	for (size_t c = 0; c < count; c++)
-		((struct hold_flags *)flags[c].data)->release = 1;
-	for (size_t c = 0; c < count; c++) {
-		for (size_t i = 0; i < MANY_STREAMS / count; i++)
-			assert_ok(raw_wait(&greedy[c], streams[c][i], 1));
-		raw_close(&greedy[c]);
-	}
-	assert_ok(raw_wait(&modest, modest.stream, fence));
-	raw_close(&modest);
-}
-
 TEST(work_is_right_while_its_terms_change_and_nothing_spins)
 {
 	const struct daemon *daemon =

@@ -259,9 +259,6 @@ static struct chain *choose_chain(struct backend_queue *queue, struct shelf *she
 
 	pthread_mutex_lock(&lock);
 	other = best_chain(&shelf->chains, shelf, key, &shelved);
-	/* A run that may never come again gets the chain that is still in the CPU's cache. */
-	if (other && other->key != key && !repeats)
-		other = list_first(&shelf->chains, struct chain, link);
 	if (other && own && (shelf->count <= shelf->total / 2 || (!repeats && other->key != key)))
 		other = NULL;
 	if (other) {

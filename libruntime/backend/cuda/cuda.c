@@ -9,6 +9,8 @@
 #include "backend/cuda/internal.h"
 #include "backend/cuda/memory.h"
 
+#define MAX_CHANNELS 32
+
 static int read_attributes(CUdevice device, struct gpuplex_ioc_gpu *gpu, struct detail *why)
 {
 	const int *value = gpu->attributes;
@@ -99,6 +101,20 @@ static int find_device(struct cuda *cuda, struct detail *why)
 	return err;
 }
 
+/* Return: how many hardware channels the context will have. The driver's default is only 8. */
+static unsigned int ask_for_channels(void)
+{
+	static const char name[] = "CUDA_DEVICE_MAX_CONNECTIONS";
+	const char *asked = getenv(name);
+	uint64_t channels = asked ? strtoull(asked, NULL, 10) : 0;
+	char text[8];
+
+	channels = min_u64(channels ?: MAX_CHANNELS, MAX_CHANNELS);
+	snprintf(text, sizeof(text), "%u", (unsigned int)channels);
+	setenv(name, text, 1);
+	return channels;
+}
+
 static int cuda_open(const struct backend_config *config, struct backend **out, struct detail *why)
 {
 	static struct cuda cuda = {
@@ -107,12 +123,9 @@ static int cuda_open(const struct backend_config *config, struct backend **out, 
 	};
 	int err;
 
-	/*
-	 * Streams that share a hardware channel can wait for each other, and the default is only 8.
-	 * But channels are few, so a context for one client makes do with what it would have alone.
-	 */
+	/* Channels are few, so a context for one client makes do with what it would have alone. */
 	if (!config->exclusive)
-		setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+		cuda.be.channels = ask_for_channels();
 	/* Library calls bring their clients' workspaces, so a handle's own 64 MiB would lie idle. */
 	setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8", 1);
 	cuda.config = *config;

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Streams held to some of the SMs. The driver calls such a part of a context a green context. */
+/*
+ * Streams held to some of the SMs. The driver calls such a part of a context a green context.
+ *
+ * It also launches one graph at a time in each context, and a green one counts apart. So a bank
+ * is a green context that has all the SMs.
+ */
 #include <stdlib.h>
 
 #include "backend/cuda/internal.h"
@@ -14,12 +19,14 @@
  * struct green - a set of groups
  * @link: among all
  * @groups: which
+ * @bank: of its queues
  * @context: the driver's
  * @streams: how many it has
  */
 struct green {
 	struct list link;
 	uint64_t groups;
+	unsigned int bank;
 	CUgreenCtx context;
 	unsigned int streams;
 };
@@ -29,6 +36,7 @@ static struct list greens = LIST_INITIALIZER(greens);
 
 /* The groups, and then the SMs that are left over. */
 static CUdevResource parts[MAX_GROUPS + 1];
+static CUdevResource all;
 
 /* One release younger than the other calls that we need. */
 static CUresult (*stream_create)(CUstream *stream, CUgreenCtx context, unsigned int flags,
@@ -36,7 +44,7 @@ static CUresult (*stream_create)(CUstream *stream, CUgreenCtx context, unsigned 
 
 void greens_start(struct cuda *cuda)
 {
-	CUdevResource all = { 0 }, rest = { 0 };
+	CUdevResource rest = { 0 };
 	unsigned int count = MAX_GROUPS;
 
 	*(void **)&stream_create = cuda_driver_symbol("cuGreenCtxStreamCreate");
@@ -49,7 +57,8 @@ void greens_start(struct cuda *cuda)
 	cuda->be.group_sms = parts[0].sm.smCount;
 }
 
-static int green_get(struct cuda *cuda, uint64_t groups, struct green **out, struct detail *why)
+static int green_get(struct cuda *cuda, const struct backend_queue_kind *kind, struct green **out,
+		     struct detail *why)
 {
 	CUdevResource chosen[ARRAY_SIZE(parts)];
 	CUdevResourceDesc description = NULL;
@@ -58,7 +67,7 @@ static int green_get(struct cuda *cuda, uint64_t groups, struct green **out, str
 	int err;
 
 	list_for_each(struct green, known, &greens, link) {
-		if (known->groups == groups) {
+		if (known->groups == kind->groups && known->bank == kind->bank) {
 			known->streams++;
 			*out = known;
 			return 0;
@@ -67,10 +76,12 @@ static int green_get(struct cuda *cuda, uint64_t groups, struct green **out, str
 	green = malloc(sizeof(*green));
 	if (!green)
 		return os_fail(why, ENOMEM, "cannot split the SMs");
-	*green = (struct green){ .groups = groups, .streams = 1 };
-	for (unsigned int i = 0; i <= cuda->be.groups; i++)
-		if (groups >> i & 1 && parts[i].sm.smCount)
+	*green = (struct green){ .groups = kind->groups, .bank = kind->bank, .streams = 1 };
+	for (unsigned int i = 0; !kind->bank && i <= cuda->be.groups; i++)
+		if (kind->groups >> i & 1 && parts[i].sm.smCount)
 			chosen[count++] = parts[i];
+	if (kind->bank)
+		chosen[count++] = all;
 	err = CUDA_CALL(why, cuDevResourceGenerateDesc, &description, chosen, count)
 		      ?: CUDA_CALL(why, cuGreenCtxCreate, &green->context, description,
 				   cuda->device, CU_GREEN_CTX_DEFAULT_STREAM);
@@ -94,19 +105,19 @@ void green_put(struct green *green)
 	pthread_mutex_unlock(&lock);
 }
 
-int green_stream_create(struct backend_queue *queue, uint64_t groups, int priority,
+int green_stream_create(struct backend_queue *queue, const struct backend_queue_kind *kind,
 			struct detail *why)
 {
 	int err;
 
 	pthread_mutex_lock(&lock);
-	err = green_get(queue->cuda, groups, &queue->green, why);
+	err = green_get(queue->cuda, kind, &queue->green, why);
 	pthread_mutex_unlock(&lock);
 	if (err)
 		return err;
 	err = cuda_check(why,
 			 (int)stream_create(&queue->stream, queue->green->context,
-					    CU_STREAM_NON_BLOCKING, priority),
+					    CU_STREAM_NON_BLOCKING, cuda_priority(kind->priority)),
 			 "cuGreenCtxStreamCreate");
 	if (err)
 		green_put(queue->green);

@@ -45,29 +45,32 @@ int cuda_queue_create_kind(struct backend *be, const struct backend_queue_kind *
 			   struct backend_queue **out, struct detail *why)
 {
 	struct backend_queue *queue = calloc(1, sizeof(*queue));
-	int err, priority = cuda_priority(kind->priority);
+	int err;
 
 	if (!queue)
 		return os_fail(why, ENOMEM, "cannot make a stream");
 	queue->cuda = to_cuda(be);
 	list_init(&queue->chains);
-	if (kind->groups == ALL_GROUPS)
+	/* With no green contexts, all banks are one. */
+	if (kind->groups != ALL_GROUPS || (kind->bank && be->groups))
+		err = green_stream_create(queue, kind, why);
+	else
 		err = CUDA_CALL(why, cuStreamCreateWithPriority, &queue->stream,
-				CU_STREAM_NON_BLOCKING, priority);
-	else
-		err = green_stream_create(queue, kind->groups, priority, why);
-	if (err)
+				CU_STREAM_NON_BLOCKING, cuda_priority(kind->priority));
+	if (err) {
 		free(queue);
-	else
-		*out = queue;
-	return err;
+		return err;
+	}
+	*out = queue;
+	/* Those with a pair are never destroyed. */
+	return !kind->priority && kind->groups == ALL_GROUPS ? chain_create_pair(queue, why) : 0;
 }
 
 int cuda_queue_create(struct backend *be, struct backend_queue **out, struct detail *why)
 {
-	static const struct backend_queue_kind plain = { 0, ALL_GROUPS };
+	static const struct backend_queue_kind plain = { .groups = ALL_GROUPS };
 
-	return cuda_queue_create_kind(be, &plain, out, why) ?: chain_create_pair(*out, why);
+	return cuda_queue_create_kind(be, &plain, out, why);
 }
 
 void cuda_queue_destroy(struct backend_queue *queue)

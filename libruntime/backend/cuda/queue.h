@@ -17,7 +17,7 @@ struct green;
  * struct backend_queue - a driver stream
  * @cuda: its context
  * @stream: the driver's
- * @green: the SMs that it is held to, or NULL
+ * @green: the SMs that it is held to, or its bank; or NULL
  * @pair: its own chain of a kernel and a signal, or NULL
  * @chains: those that it has borrowed, the last used first
  * @recent: keys of runs that it had no chain for
@@ -69,8 +69,8 @@ void cuda_queue_idle(struct backend_queue *queue);
 /** greens_start() - fill in &backend.groups, which stays 0 where the SMs cannot be split */
 void greens_start(struct cuda *cuda);
 
-/** green_stream_create() - give @queue a stream on the SMs of @groups; stalls */
-int green_stream_create(struct backend_queue *queue, uint64_t groups, int priority,
+/** green_stream_create() - give @queue a stream on the SMs, or in the bank, of @kind; stalls */
+int green_stream_create(struct backend_queue *queue, const struct backend_queue_kind *kind,
 			struct detail *why);
 
 /** green_put() - one of its streams has been destroyed */
