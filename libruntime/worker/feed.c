@@ -216,12 +216,11 @@ static bool fuse(struct stream *stream, struct feeder *feeder, const struct back
 	if (feeder->count != 1 || !worker.ops->launch_and_signal ||
 	    (!lane->kind.bank && !worth_fusing(stream->batch.threads)))
 		return false;
-	start = lane->kind.bank ? 0 : now_ns();
+	start = now_ns();
 	enter_driver(stream);
 	fused = worker.ops->launch_and_signal(lane->queue, feeder->launches, stores, count);
 	leave_driver(stream);
-	if (start)
-		feeder->serial_time += now_ns() - start;
+	feeder->lone_time += now_ns() - start;
 	if (fused) {
 		turn_count(&stream->turn, 1, 0);
 		feeder->count = 0;

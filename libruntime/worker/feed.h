@@ -12,7 +12,7 @@
  * @bank: the express lanes that it prefers
  * @count: launches that have been read and checked, and wait to go out as a run
  * @used: bytes of @records that they take
- * @serial_time: spent in calls that the driver serves one at a time; for the owner to reset
+ * @lone_time: spent on launches that went out with their fences; for the owner to reset
  * @launches: those
  * @records: theirs, and room for one more of any size
  */
@@ -20,7 +20,7 @@ struct feeder {
 	unsigned int bank;
 	unsigned int count;
 	size_t used;
-	uint64_t serial_time;
+	uint64_t lone_time;
 	struct backend_launch launches[BACKEND_MAX_RUN + COMMAND_MAX_PARTS];
 	uint64_t records[(FEED_BYTES + sizeof(union record)) / sizeof(uint64_t)];
 };

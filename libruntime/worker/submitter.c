@@ -26,6 +26,13 @@
 #define BUSY_PERCENT 90
 #define BUSY_WINDOW (4 * NSEC_PER_MSEC)
 
+/*
+ * Lone launches each take twice as long from two threads. So for those it also takes a queue for
+ * this percentage of a window, and the help ends once nobody has queued for CALM_TIME.
+ */
+#define QUEUED_PERCENT 25
+#define CALM_TIME (20 * NSEC_PER_MSEC)
+
 /* Sleepers and dependent streams hear of a finished command only through its submitter. */
 #define SPINS_BEFORE_NAP 10
 #define NAP_FRACTION 128
@@ -76,6 +83,8 @@ struct submitter {
  * @swept_at: when all of @line was last looked at
  * @window_at: when this window began
  * @worked: the time in it that went to rounds in which a stream advanced
+ * @queued: the part of that in which streams waited in @queue
+ * @queued_at: when the last window with any such time ended
  * @feeder: scratch space
  */
 struct rota {
@@ -87,7 +96,8 @@ struct rota {
 	unsigned int dozers, max_dozers;
 	uint64_t swept_at;
 	uint64_t window_at;
-	uint64_t worked;
+	uint64_t worked, queued;
+	uint64_t queued_at;
 	struct feeder feeder;
 };
 
@@ -277,8 +287,9 @@ static bool serve_queue(struct rota *rota, uint64_t now)
 /* Return: whether any stream has advanced. */
 static bool make_round(struct rota *rota, uint64_t now)
 {
-	bool advanced = serve_line(rota, now);
+	bool advanced = serve_line(rota, now), queued;
 	unsigned int started = 0;
+	uint64_t elapsed;
 
 	list_for_each(struct stream, stream, &rota->streams, watch.link) {
 		bool may_start = list_empty(&rota->queue) && started < STARTS_PER_ROUND;
@@ -291,7 +302,13 @@ static bool make_round(struct rota *rota, uint64_t now)
 		started += starts;
 		advanced |= pump(rota, stream, &rota->streams, may_start, now) == PUMP_ADVANCED;
 	}
-	return serve_queue(rota, now) || advanced;
+	queued = serve_queue(rota, now);
+	if (!advanced && !queued)
+		return false;
+	elapsed = now_ns() - now;
+	rota->worked += elapsed;
+	rota->queued += queued ? elapsed : 0;
+	return true;
 }
 
 static void hand_over(struct stream *stream, struct submitter *other)
@@ -306,24 +323,25 @@ static void hand_over(struct stream *stream, struct submitter *other)
 	doorbell_ring(&other->bell);
 }
 
-/*
- * A busy submitter evens itself out with another, and an idle one hands back to an earlier one.
- * Time in which the driver serves one thread only is no reason for a second.
- */
+/* A busy submitter evens itself out with another, and an idle one hands back to an earlier one. */
 static void balance(struct rota *rota, uint64_t now)
 {
 	uint64_t percent = rota->worked * 100 / (now - rota->window_at);
-	bool serial = rota->feeder.serial_time > rota->worked / 3;
+	bool queued = rota->queued * 100 >= QUEUED_PERCENT * (now - rota->window_at);
+	bool lone = rota->feeder.lone_time > rota->worked / 3;
 	struct submitter *self = rota->self, *other;
 	struct stream *stream;
 
 	rota->window_at = now;
-	rota->worked = rota->feeder.serial_time = 0;
+	if (rota->queued || !lone)
+		rota->queued_at = now;
+	rota->worked = rota->queued = rota->feeder.lone_time = 0;
 	waker_delegate(percent >= BUSY_PERCENT * 2 / 3);
-	self->busy = percent >= BUSY_PERCENT && !serial;
+	self->busy = percent >= BUSY_PERCENT && (queued || !lone);
 	other = choose_submitter();
 	if (!self->busy) {
-		if (other >= self || (!serial && percent >= BUSY_PERCENT / 4))
+		if (other >= self ||
+		    (percent >= BUSY_PERCENT / 4 && now < rota->queued_at + CALM_TIME))
 			return;
 		while ((stream = list_first(&rota->streams, struct stream, watch.link)))
 			hand_over(stream, other);
@@ -379,10 +397,8 @@ static void *submitter_thread(void *data)
 			wake_dozers(&rota);
 			active_at = now;
 		}
-		if (make_round(&rota, now)) {
+		if (make_round(&rota, now))
 			active_at = now;
-			rota.worked += now_ns() - now;
-		}
 		if (now > rota.window_at + BUSY_WINDOW)
 			balance(&rota, now);
 		rest(&rota, now - active_at);
