@@ -17,10 +17,14 @@
 #define EXPRESS_MAX_ARGS (2 * KIB)
 
 /* A kernel that writes the fence would wait for a place on a GPU that is full. */
+static bool leaves_room(uint64_t threads)
+{
+	return !turns_wide() && turn_width(threads) < WIDTH_WIDE;
+}
+
 bool worth_fusing(uint64_t threads)
 {
-	return worker.setup.batching && lanes_lent() >= LANES_TO_FUSE && !turns_wide() &&
-	       turn_width(threads) < WIDTH_WIDE;
+	return worker.setup.batching && lanes_lent() >= LANES_TO_FUSE && leaves_room(threads);
 }
 
 /* Its size was chosen for the whole GPU, or a library has chosen it. */
@@ -34,17 +38,19 @@ static bool fits_express(const struct command *command)
 {
 	const struct ring *ring = &command->stream->ring;
 
-	return worker.be->channels && command->kernel && command_joins_runs(command) &&
+	return worker.be->channels && worker.setup.batching && command->kernel &&
+	       command_joins_runs(command) &&
 	       ring->head + command->record->cmd.size == ring->tail &&
-	       command->record->launch.args_size <= EXPRESS_MAX_ARGS &&
-	       worth_fusing(command->threads);
+	       command->record->launch.args_size <= EXPRESS_MAX_ARGS;
 }
 
 /* In a crowd the other lanes are better kept for those who cannot do without. */
-static bool prefers_express(const struct stream *stream)
+static bool prefers_express(const struct command *command)
 {
-	return stream->lone_batches >= LONE_BATCHES_TO_PREFER_EXPRESS ||
-	       lanes_lent() >= worker.be->channels / 4;
+	if (command->stream->lone_batches >= LONE_BATCHES_TO_PREFER_EXPRESS &&
+	    worth_fusing(command->threads))
+		return true;
+	return lanes_lent() > worker.be->channels / 3 && leaves_room(command->threads);
 }
 
 static bool should_change_lanes(const struct command *command, const struct loan_terms *terms)
@@ -54,7 +60,7 @@ static bool should_change_lanes(const struct command *command, const struct loan
 	if (stream->lane->kind.bank)
 		return !fits_express(command);
 	return terms->waited && !stream->batch.load && kind_is_plain(&terms->kind) &&
-	       prefers_express(stream) && fits_express(command);
+	       fits_express(command) && prefers_express(command);
 }
 
 static bool guest_has_room(const struct guest *guest, const struct backend_queue_kind *kind)
@@ -62,7 +68,7 @@ static bool guest_has_room(const struct guest *guest, const struct backend_queue
 	unsigned int channels = worker.be->channels;
 
 	return relaxed_get(&guest->lanes) < GUEST_MAX_LANES &&
-	       (!channels || kind->bank || 2 * relaxed_get(&guest->channels) < channels);
+	       (!channels || kind->bank || 3 * relaxed_get(&guest->channels) < 2 * channels);
 }
 
 static enum feed_stop borrow(struct stream *stream, const struct backend_queue_kind *kind,
@@ -83,10 +89,12 @@ static enum feed_stop borrow(struct stream *stream, const struct backend_queue_k
 }
 
 /* Either kind will do. @kind becomes the one to wait for. */
-static enum feed_stop borrow_for_lone_launch(struct stream *stream, struct backend_queue_kind *kind,
+static enum feed_stop borrow_for_lone_launch(const struct command *command,
+					     struct backend_queue_kind *kind,
 					     const struct loan_terms *terms)
 {
-	bool express_first = prefers_express(stream);
+	bool express_first = prefers_express(command);
+	struct stream *stream = command->stream;
 	enum feed_stop stop;
 
 	kind->bank = express_first ? terms->bank : 0;
@@ -125,7 +133,7 @@ enum feed_stop loan_begin(const struct command *command, const struct loan_terms
 	if (kind_is_plain(&kind) && !terms->may_start)
 		return FEED_DEFERRED;
 	if (kind_is_plain(&kind) && fits_express(command))
-		stop = borrow_for_lone_launch(stream, &kind, terms);
+		stop = borrow_for_lone_launch(command, &kind, terms);
 	else
 		stop = borrow(stream, &kind, terms->now);
 	if (stop == FEED_NO_LANE)

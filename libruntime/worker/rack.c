@@ -73,13 +73,9 @@ static void rack_clear(struct rack *rack)
 	rack->lanes = NULL;
 }
 
-/* The driver is slow to see that a channel is free again, so it needs some to spare. */
 static unsigned int rack_size(const struct rack *rack)
 {
-	if (rack == express)
-		return EXPRESS_LANES;
-	return worker.be->channels ? clamp_u64(worker.be->channels * 3 / 4, 2, MAX_LANES)
-				   : MAX_LANES;
+	return rack == express ? EXPRESS_LANES : worker.be->channels ?: MAX_LANES;
 }
 
 static int make_queue(struct lane *lane, struct detail *why)

@@ -4,7 +4,7 @@
  * start. Making another stalls the context, so that is done in a pause when one is first asked
  * for, and until then the plain rack stands in.
  *
- * Where lanes share &backend.channels, a rack has fewer lanes than there are channels, so that
+ * Where lanes share &backend.channels, a rack has no more lanes than that, so that
  * nobody is queued behind another's long kernel. An express rack then stands beside the plain
  * one. Its lanes take one launch at a time, which needs no channel of its own.
  */

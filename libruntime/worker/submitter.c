@@ -30,7 +30,7 @@
  * Lone launches each take twice as long from two threads. So for those it also takes a queue for
  * this percentage of a window, and the help ends once nobody has queued for CALM_TIME.
  */
-#define QUEUED_PERCENT 25
+#define QUEUED_PERCENT 10
 #define CALM_TIME (20 * NSEC_PER_MSEC)
 
 /* Sleepers and dependent streams hear of a finished command only through its submitter. */

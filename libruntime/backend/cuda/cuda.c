@@ -11,6 +11,12 @@
 
 #define MAX_CHANNELS 32
 
+/*
+ * Whatever waits for earlier work on its stream blocks a hardware channel. The driver looks for
+ * one that is not blocked, but is slow to see that; with none, it takes the oldest.
+ */
+#define MIN_SPARE_CHANNELS 4
+
 static int read_attributes(CUdevice device, struct gpuplex_ioc_gpu *gpu, struct detail *why)
 {
 	const int *value = gpu->attributes;
@@ -101,7 +107,7 @@ static int find_device(struct cuda *cuda, struct detail *why)
 	return err;
 }
 
-/* Return: how many hardware channels the context will have. The driver's default is only 8. */
+/* The driver's default is only 8. Return: &backend.channels. */
 static unsigned int ask_for_channels(void)
 {
 	static const char name[] = "CUDA_DEVICE_MAX_CONNECTIONS";
@@ -112,7 +118,7 @@ static unsigned int ask_for_channels(void)
 	channels = min_u64(channels ?: MAX_CHANNELS, MAX_CHANNELS);
 	snprintf(text, sizeof(text), "%u", (unsigned int)channels);
 	setenv(name, text, 1);
-	return channels;
+	return max_u64(less_or_zero(channels, max_u64(channels / 4, MIN_SPARE_CHANNELS)), 2);
 }
 
 static int cuda_open(const struct backend_config *config, struct backend **out, struct detail *why)

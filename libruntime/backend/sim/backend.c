@@ -54,7 +54,7 @@ static int sim_open(const struct backend_config *config, struct backend **out, s
 		free(gpu);
 		return err;
 	}
-	gpu->base.channels = config->sim.mimic_driver && !config->exclusive ? 32 : 0;
+	gpu->base.channels = config->sim.mimic_driver && !config->exclusive ? 24 : 0;
 	gpu->base.shared_fate = config->sim.mimic_driver;
 	/* A guarded kernel may use a host buffer for as long as it is pinned. */
 	gpu->base.stalls = config->sim.mimic_driver || config->guarded;
