@@ -11,7 +11,7 @@
 #define SIM_MAX_DECODE_ALLOC 1024
 
 /* A growing array. After a failure to grow, the program is given up. */
-struct sim_array {
+struct sim_vec {
 	void *items;
 	size_t count;
 	size_t room;
@@ -140,10 +140,10 @@ struct sim_decoder {
 	struct sim_layout layout;
 	uint32_t block;
 	struct sim_reg *regs;
-	struct sim_array code;
+	struct sim_vec code;
 	uint32_t pauses;
-	struct sim_array spare[2][SIM_WIDTHS];
-	struct sim_array temps[SIM_WIDTHS];
+	struct sim_vec spare[2][SIM_WIDTHS];
+	struct sim_vec temps[SIM_WIDTHS];
 	uint32_t carry;
 	uint32_t next_pred;
 	uint32_t scratch;
@@ -185,8 +185,8 @@ static inline bool sim_names_variable(const struct ptx_operand *operand)
 
 /* rows.c */
 
-/** sim_array_add() - room for one more item of @size at the end of @array; never NULL */
-void *sim_array_add(struct sim_decoder *dec, struct sim_array *array, size_t size);
+/** sim_vec_add() - room for one more item of @size at the end of @array; never NULL */
+void *sim_vec_add(struct sim_decoder *dec, struct sim_vec *array, size_t size);
 
 /** sim_keep() - a copy that lasts as long as the program; zeroed without @data; or NULL */
 void *sim_keep(struct sim_decoder *dec, const void *data, size_t size);

@@ -114,7 +114,7 @@ static void append(struct sim_decoder *dec, struct sim_insn insn)
 {
 	insn.line = dec->in->line;
 	insn.loc = dec->in->loc;
-	*(struct sim_insn *)sim_array_add(dec, &dec->code, sizeof(insn)) = insn;
+	*(struct sim_insn *)sim_vec_add(dec, &dec->code, sizeof(insn)) = insn;
 }
 
 static void begin(struct sim_decoder *dec, const struct ptx_insn *in)

@@ -16,7 +16,7 @@
 #define MAX_FRAME (SIM_MAX_STACK * SIM_LANES)
 #define MAX_CONSTANT_BYTES (2 * GIB)
 
-void *sim_array_add(struct sim_decoder *dec, struct sim_array *array, size_t size)
+void *sim_vec_add(struct sim_decoder *dec, struct sim_vec *array, size_t size)
 {
 	if (array->count == array->room) {
 		size_t room = 2 * array->room + 64;
@@ -183,14 +183,14 @@ static uint32_t new_row(struct sim_decoder *dec, enum sim_width width)
 
 static uint32_t borrow_row(struct sim_decoder *dec, enum sim_width width, bool exposed)
 {
-	struct sim_array *spare = &dec->spare[exposed][width];
+	struct sim_vec *spare = &dec->spare[exposed][width];
 
 	return spare->count ? ((uint32_t *)spare->items)[--spare->count] : new_row(dec, width);
 }
 
-static void add_row(struct sim_decoder *dec, struct sim_array *rows, uint32_t row)
+static void add_row(struct sim_decoder *dec, struct sim_vec *rows, uint32_t row)
 {
-	*(uint32_t *)sim_array_add(dec, rows, sizeof(row)) = row;
+	*(uint32_t *)sim_vec_add(dec, rows, sizeof(row)) = row;
 }
 
 static enum sim_width reg_width(const struct sim_decoder *dec, uint32_t index)
@@ -256,7 +256,7 @@ static void release_operand(struct sim_decoder *dec, const struct ptx_operand *o
 void sim_rows_release(struct sim_decoder *dec)
 {
 	for (int width = 0; width < SIM_WIDTHS; width++) {
-		struct sim_array *temps = &dec->temps[width];
+		struct sim_vec *temps = &dec->temps[width];
 
 		while (temps->count)
 			add_row(dec, &dec->spare[sim_may_pause(dec->in)][width],
