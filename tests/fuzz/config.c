@@ -58,7 +58,7 @@ static bool run(const void *data, size_t size)
 	} else {
 		ck_assert(config.max_clients && config.max_contexts && config.submit_threads);
 		look_up(&config);
-		ck_assert(config.sim.gpus && config.sim.gpus <= BACKEND_MAX_GPUS);
+		ck_assert(config.sim.gpus && config.sim.gpus <= GPUPLEX_MAX_GPUS);
 	}
 	config_free(&config);
 	close(fd);

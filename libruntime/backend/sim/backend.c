@@ -14,7 +14,7 @@
 static int sim_probe(const struct backend_config *config, struct gpuplex_ioc_gpu *gpus,
 		     struct detail *why)
 {
-	int count = min_u64(config->sim.gpus, BACKEND_MAX_GPUS);
+	int count = min_u64(config->sim.gpus, GPUPLEX_MAX_GPUS);
 
 	for (int i = 0; i < count; i++) {
 		int err = sim_gpu_describe(&config->sim, i, &gpus[i], why);
