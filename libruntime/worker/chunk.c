@@ -140,11 +140,10 @@ static int chunk_create(struct guest *guest, uint64_t size, int fd, struct chunk
 	chunk->imported = fd >= 0;
 	if (!range_place(&guest->chunks, &chunk->range, size, window->device_base,
 			 window->device_size)) {
-		err = detail_fail(
-			why, ENOMEM,
-			"no room for %" PRIu64 " MiB in the client's device range of %" PRIu64
-			" MiB, of which it holds %" PRIu64,
-			size / MIB, window->device_size / MIB, (uint64_t)guest->usage.memory / MIB);
+		err = -ENOMEM;
+		window_explain_full(window, false, size, why);
+		detail_prefix(why, "with %" PRIu64 " MiB in use",
+			      (uint64_t)guest->usage.memory / MIB);
 		goto free_chunk;
 	}
 	err = worker_guarded() ? back_guarded(guest, &chunk->range, mark, fd, why)

@@ -60,11 +60,10 @@ static int allocation_create(struct guest *guest, uint64_t size, struct allocati
 {
 	int err;
 
-	if (size > guest->window->device_size)
-		return detail_fail(why, ENOMEM,
-				   "%" PRIu64 " bytes are more than the client's device range of "
-				   "%" PRIu64 " MiB",
-				   size, guest->window->device_size / MIB);
+	if (size > guest->window->device_size) {
+		window_explain_full(guest->window, false, size, why);
+		return -ENOMEM;
+	}
 	err = allocation_new(guest, out, why);
 	if (err)
 		return err;
@@ -273,14 +272,15 @@ const struct backend_owner memory_owner = {
 int memory_info(struct request *req, void *arg)
 {
 	struct gpuplex_ioc_mem_info *info = arg;
-	uint64_t free_bytes = 0;
+	uint64_t range = req->guest->window->device_size, free_bytes = 0;
 	int err;
 
 	cache_empty(req->guest);
 	err = worker.ops->memory_free(worker.be, &free_bytes, &req->why);
-	info->total = worker_gpu()->memory;
-	info->free = free_bytes;
 	info->used = req->guest->usage.memory;
+	/* Programs size their pools by these. */
+	info->total = min_u64(worker_gpu()->memory, range);
+	info->free = min_u64(free_bytes, less_or_zero(range, info->used));
 	info->pinned = req->guest->usage.pinned;
 	return err;
 }

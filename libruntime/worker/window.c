@@ -22,6 +22,9 @@
 #define ARENA_BASE UINT64_C(0x110000000000)
 #define ARENA_SIZE UINT64_C(0x3f0000000000)
 
+/* When none of so many spares will do, they are given back. */
+#define MAX_UNFIT_SPARES 4096
+
 #define RESERVED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 /*
@@ -122,9 +125,12 @@ static bool free_spares(void)
 static int window_find(uint64_t guest, uint64_t device_size, uint64_t host_size,
 		       struct window **out, struct detail *why)
 {
+	unsigned int seen = 0;
+
 	*out = NULL;
 	pthread_mutex_lock(&lock);
 	list_for_each(struct window, window, &spares, link) {
+		seen++;
 		/* Leftover pins must leave the new guest nearly all of its range. */
 		if (window->left_by == guest || window->device_size != device_size ||
 		    window->host_size != host_size ||
@@ -136,7 +142,11 @@ static int window_find(uint64_t guest, uint64_t device_size, uint64_t host_size,
 		break;
 	}
 	pthread_mutex_unlock(&lock);
-	if (*out || !window_create(device_size, host_size, out, why))
+	if (*out)
+		return 0;
+	if (seen > MAX_UNFIT_SPARES)
+		free_spares();
+	if (!window_create(device_size, host_size, out, why))
 		return 0;
 	/* Spares of other sizes may be what fills the address space. */
 	return free_spares() ? window_create(device_size, host_size, out, why) : detail_errno(why);
@@ -146,6 +156,7 @@ int window_get(uint64_t guest, uint64_t device_size, uint64_t host_size, struct 
 	       struct detail *why)
 {
 	const struct tier *tier = tiers;
+	uint64_t usual;
 	int err;
 
 	if (device_size > MAX_RANGE || host_size > MAX_RANGE)
@@ -153,12 +164,27 @@ int window_get(uint64_t guest, uint64_t device_size, uint64_t host_size, struct 
 				   MAX_RANGE / GIB);
 	while (in_use >= tier->below)
 		tier++;
-	device_size = device_size ?: min_u64(worker_gpu()->memory, tier->device_size);
-	err = window_find(guest, align_up(device_size, BACKEND_GRANULE),
+	usual = min_u64(worker_gpu()->memory, tier->device_size);
+	err = window_find(guest, align_up(device_size ?: usual, BACKEND_GRANULE),
 			  align_up(host_size ?: tier->host_size, BACKEND_GRANULE), out, why);
-	if (!err)
-		in_use += (*out)->device_size + (*out)->host_size;
-	return err;
+	if (err)
+		return err;
+	(*out)->device_cut = !device_size && tier != tiers && usual < worker_gpu()->memory;
+	(*out)->host_cut = !host_size && tier != tiers;
+	in_use += (*out)->device_size + (*out)->host_size;
+	return 0;
+}
+
+void window_explain_full(const struct window *window, bool host, uint64_t size, struct detail *why)
+{
+	bool cut = host ? window->host_cut : window->device_cut;
+
+	detail_format(
+		why, ENOMEM,
+		"the client's %s range of %" PRIu64 " MiB has no room for %" PRIu64 " more bytes%s",
+		host ? "host" : "device", (host ? window->host_size : window->device_size) / MIB,
+		size,
+		cut ? "; it joined a crowded context, and would have more in a private one" : "");
 }
 
 void window_put(struct window *window, uint64_t guest)
@@ -199,11 +225,10 @@ static int pin_map(struct pin *pin, int fd, uint64_t size, struct detail *why)
 		placed = range_place(&window->pins, &pin->range, size, window->host_base,
 				     window->host_size);
 		pthread_mutex_unlock(&lock);
-		if (!placed)
-			return detail_fail(why, ENOMEM,
-					   "the client's host range of %" PRIu64
-					   " MiB has no room for %" PRIu64 " more bytes",
-					   window->host_size / MIB, size);
+		if (!placed) {
+			window_explain_full(window, true, size, why);
+			return -ENOMEM;
+		}
 	}
 	address = mmap(u64_to_ptr(pin->range.start), size, PROT_READ | PROT_WRITE,
 		       MAP_SHARED | (window ? MAP_FIXED : 0), fd, 0);

@@ -13,6 +13,8 @@
  * @device_size: its bytes
  * @host_base: reserved in this process
  * @host_size: its bytes
+ * @device_cut: a crowd has left it a smaller device range than it would have had alone
+ * @host_cut: likewise its host range
  * @pins: what is mapped in the host range, an earlier guest's leftovers too
  * @left_by: of a spare one, the guest that had it last
  */
@@ -20,6 +22,7 @@ struct window {
 	struct list link;
 	uint64_t device_base, device_size;
 	uint64_t host_base, host_size;
+	bool device_cut, host_cut;
 	struct range_tree pins;
 	uint64_t left_by;
 };
@@ -44,6 +47,9 @@ int window_get(uint64_t guest, uint64_t device_size, uint64_t host_size, struct 
 
 /** window_put() - keep a window for a later guest; its pins may still be on their way out */
 void window_put(struct window *window, uint64_t guest);
+
+/** window_explain_full() - an ENOMEM: its device or @host range has no room for @size */
+void window_explain_full(const struct window *window, bool host, uint64_t size, struct detail *why);
 
 /**
  * pin_create() - map the start of a memfd, and pin it
