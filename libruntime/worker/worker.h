@@ -8,6 +8,7 @@
  *  submit     feed streams to the GPU (submitter.c)
  *  wake       wake clients for a busy submitter (waker.c)
  *  rack       makes lanes of a new kind, and ends (rack.c)
+ *  leases     ends the leases on cached memory, and answers trims (cache.c)
  *  janitor    makes the deferred calls that would stall a busy GPU (janitor.c)
  *
  * A guest's lock is never held across a call that enters the driver. It nests inside

@@ -6,8 +6,6 @@
 #include "nvidia/driver.h"
 #include "session.h"
 
-#define EVENT_DISABLE_TIMING 2
-
 /* clang-format off */
 #define DRIVER_FUNCTIONS(X) \
 	X(cuInit, (unsigned int)) \

@@ -54,7 +54,8 @@ static int load_make(struct session *session, union hog_arg arg, struct load *lo
 	load->threads = session->simulated ? SIMULATED_HOG_THREADS : HOG_THREADS;
 	load->batch = kinds[arg.kind].batch;
 	for (size_t i = 0; !err && i < BACKLOG; i++)
-		err = DRIVER_CALL(session, cuEventCreate, &load->events[i], EVENT_DISABLE_TIMING);
+		err = DRIVER_CALL(session, cuEventCreate, &load->events[i],
+				  CU_EVENT_DISABLE_TIMING);
 	return err ? err : words_make(session, (size_t)load->blocks * load->threads, &load->words);
 }
 

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "backend/backend.h"
+#include "backend/cuda/memory.h"
 #include "backend/cuda/queue.h"
 #include "backend/cuda/services.h"
 #include "nvidia/driver.h"
@@ -64,27 +65,6 @@ void cuda_released(struct cuda *cuda, CUresult result, const char *what);
 #define CUDA_RELEASE(cuda, symbol, ...) cuda_released(cuda, cu.symbol(__VA_ARGS__), #symbol)
 
 /* The operations; see struct backend_ops. */
-
-/* memory.c */
-int cuda_check_granule(struct cuda *cuda, struct detail *why);
-int cuda_memory_free(struct backend *be, uint64_t *bytes, struct detail *why);
-int cuda_reserve(struct backend *be, uint64_t hint, uint64_t size, uint64_t *base,
-		 struct detail *why);
-void cuda_unreserve(struct backend *be, uint64_t base, uint64_t size);
-int cuda_space_create(struct backend *be, uint64_t base, uint64_t size, struct backend_space **out,
-		      struct detail *why);
-void cuda_space_destroy(struct backend_space *space);
-int cuda_map(struct backend_space *space, uint64_t address, uint64_t size, struct detail *why);
-void cuda_unmap(struct backend_space *space, uint64_t address, uint64_t size);
-int cuda_transfer(struct backend_space *space, uint64_t address, void *host, uint64_t size,
-		  bool to_device, struct detail *why);
-int cuda_pin(struct backend *be, void *host, uint64_t size, struct detail *why);
-void cuda_unpin(struct backend *be, void *host, uint64_t size);
-
-/** cuda_scratch_create() - whole granules of zeroed device memory, outside the client's range */
-int cuda_scratch_create(struct backend_space *space, uint64_t size, uint64_t *address,
-			struct detail *why);
-void cuda_scratch_destroy(struct backend_space *space, uint64_t address, uint64_t size);
 
 /* compile.c */
 

@@ -10,10 +10,6 @@
 #include "ptx/cubin.h"
 #include "util/os.h"
 
-/* Of CUfunction_attribute. */
-#define FUNC_NEEDS_CLUSTERS ((CUfunction_attribute)10)
-#define FUNC_CLUSTER_WIDTH ((CUfunction_attribute)11)
-
 struct cuda_module {
 	struct backend_module module;
 	struct cuda *cuda;
@@ -45,9 +41,10 @@ static int read_params(CUfunction function, struct backend_kernel *kernel, struc
 static int read_clusters(CUfunction function, bool *fixed, struct detail *why)
 {
 	int needed = 0, width = 0;
-	int err =
-		CUDA_CALL(why, cuFuncGetAttribute, &needed, FUNC_NEEDS_CLUSTERS, function)
-			?: CUDA_CALL(why, cuFuncGetAttribute, &width, FUNC_CLUSTER_WIDTH, function);
+	int err = CUDA_CALL(why, cuFuncGetAttribute, &needed,
+			    CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET, function)
+			  ?: CUDA_CALL(why, cuFuncGetAttribute, &width,
+				       CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, function);
 
 	*fixed = needed || width;
 	return err;
