@@ -88,22 +88,33 @@ the_service_came_up_at_its_first_try() {
 unload_driver() {
 	systemctl stop gpuplexd
 	rmmod nvidia-uvm nvidia
-	rm /dev/nvidia*
+	rm -f /dev/nvidia*
+}
+
+# override SETTING...: in place of any earlier ones.
+override() {
+	printf '%s\n' '[Service]' "$@" |
+		install -D -m 644 /dev/stdin /run/systemd/system/gpuplexd.service.d/check.conf
+	systemctl daemon-reload
 }
 
 # So the unit's list of devices is in force here, and the first check could have failed.
-it_fails_unless_the_modules_come_first() {
-	unload_driver
+modules_that_come_late_need_the_list_lifted() {
+	local late=(Restart=no 'ExecStartPre=+modprobe nvidia-uvm')
+
 	systemctl mask --runtime modprobe@nvidia_uvm
-	mkdir /run/systemd/system/gpuplexd.service.d
-	printf '[Service]\nRestart=no\nExecStartPre=+modprobe nvidia-uvm\n' \
-		>/run/systemd/system/gpuplexd.service.d/late.conf
-	systemctl daemon-reload
+	override "${late[@]}"
+	unload_driver
 	fails systemctl start gpuplexd
 	eventually says 'nvidiactl: Operation not permitted' journalctl -u gpuplexd
-	rm -r /run/systemd/system/gpuplexd.service.d
-	systemctl unmask --runtime modprobe@nvidia_uvm
+
+	override "${late[@]}" DevicePolicy=auto DeviceAllow=
+	unload_driver
 	systemctl start gpuplexd
+	a_worker_holds_the_devices
+
+	systemctl unmask --runtime modprobe@nvidia_uvm
+	override
 }
 
 the_devices_can_be_closed_to_users() {
@@ -116,7 +127,7 @@ the_devices_can_be_closed_to_users() {
 }
 
 [[ $* != prepare ]] || { check prepare; finish; }
-(($#)) || set -- the_service_came_up_at_its_first_try it_fails_unless_the_modules_come_first \
+(($#)) || set -- the_service_came_up_at_its_first_try modules_that_come_late_need_the_list_lifted \
 	the_devices_can_be_closed_to_users
 check "$@"
 finish
