@@ -61,15 +61,20 @@ add_shards() {
 	done
 }
 
+runs_over_each_node() {
+	[[ $1 == @(abi|sharing|policy|library|gpu) ]]
+}
+
 add_passes() {
 	local suite=$1 node why
-	case $suite in
-	abi | sharing | policy | library | gpu) ;;
-	*)
+	if [[ " $all_suites " != *" $suite "* ]]; then
+		echo "$0: there is no suite '$suite', only: $all_suites" >&2
+		exit 2
+	fi
+	if ! runs_over_each_node "$suite"; then
 		add_shards "$suite" socket
 		return
-		;;
-	esac
+	fi
 	for node in ${GPUPLEX_TEST_NODES:-$nodes}; do
 		why=$([[ -v GPUPLEX_TEST_NODES ]] || obstacle "$node")
 		if [[ $why ]]; then
@@ -94,7 +99,7 @@ run_pass() {
 	local log=$logs/$1 suite node shard title lock=()
 	read -r suite node shard <<<"${passes[$1]}"
 	title=$suite
-	[[ $suite == @(abi|sharing|policy|library|gpu) ]] && title+=" $node"
+	runs_over_each_node "$suite" && title+=" $node"
 	[[ $shard == 1/1 ]] || title+=" $shard"
 	# The module has room for one daemon.
 	[[ $node == kmod ]] && lock=(flock "$logs")

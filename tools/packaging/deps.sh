@@ -113,6 +113,13 @@ check | install) ;;
 esac
 mode=$1
 shift
+groups=$(needs | cut -d ' ' -f 1 | uniq | tr '\n' ' ')
+for group; do
+	case " $groups" in
+	*" $group "*) ;;
+	*) echo "$0: there is no group '$group', only: $groups" >&2 && exit 2 ;;
+	esac
+done
 
 missing=$(find_missing "$@")
 [ -n "$missing" ] || exit 0
