@@ -13,7 +13,6 @@
 #include "uapi/gpuplex.h"
 #include "util/detail.h"
 
-#define BACKEND_MAX_GPUS 64
 #define BACKEND_GRANULE (2 * MIB)
 #define BACKEND_MAX_RUN 64
 
@@ -243,7 +242,7 @@ struct backend_store {
 /**
  * struct backend_ops - a back end
  * @name: as --backend spells it
- * @probe: describes up to BACKEND_MAX_GPUS GPUs in zeroed entries; returns how many
+ * @probe: describes up to GPUPLEX_MAX_GPUS GPUs in zeroed entries; returns how many
  * @open: makes the context
  * @enter: prepares the calling thread; optional
  * @memory_free: bytes of device memory that nobody holds
