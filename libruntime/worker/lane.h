@@ -70,10 +70,12 @@ struct lane {
  * struct borrower - what a stream keeps between loans; it starts as zeros
  * @bench: whether it sits out while a pause is being made
  * @line: the rack that it waits for, or NULL; its submitter also reads this without the lock
+ * @joined_at: since when
  */
 struct borrower {
 	uint64_t bench;
 	struct rack *line;
+	uint64_t joined_at;
 };
 
 /** lane_push() - add a batch that has been issued */

@@ -68,7 +68,7 @@ static bool guest_has_room(const struct guest *guest, const struct backend_queue
 	unsigned int channels = worker.be->channels;
 
 	return relaxed_get(&guest->lanes) < GUEST_MAX_LANES &&
-	       (!channels || kind->bank || 3 * relaxed_get(&guest->channels) < 2 * channels);
+	       (!channels || kind->bank || relaxed_get(&guest->channels) < 2 * channels / 3);
 }
 
 static enum feed_stop borrow(struct stream *stream, const struct backend_queue_kind *kind,
@@ -136,10 +136,14 @@ enum feed_stop loan_begin(const struct command *command, const struct loan_terms
 		stop = borrow_for_lone_launch(command, &kind, terms);
 	else
 		stop = borrow(stream, &kind, terms->now);
-	if (stop == FEED_NO_LANE)
-		rack_join_line(&kind, &stream->borrower, terms->now);
-	else
+	if (stop != FEED_NO_LANE) {
 		rack_leave_line(&stream->borrower);
+		return stop;
+	}
+	/* Only a line where the guest's other streams belong makes them give way. */
+	if (!kind.bank && !guest_has_room(stream->guest, &kind))
+		kind = terms->kind;
+	rack_join_line(&kind, &stream->borrower, terms->now);
 	return stop;
 }
 

@@ -20,6 +20,15 @@
 /* While streams wait for a rack's lanes, a loan ends after this. */
 #define LOAN_TIME (4 * NSEC_PER_MSEC)
 
+/*
+ * Each submitter keeps the order of its own part of a line, and one that naps would lose every
+ * race with one that returns the lanes. So nobody passes a borrower who came this much earlier.
+ */
+#define MAX_OVERTAKING (8 * NSEC_PER_MSEC)
+
+/* One that has not asked for this long has no use for a lane now. */
+#define CLAIM_TIME (5 * NSEC_PER_MSEC)
+
 /* A rack that could not be made, or has just been used, keeps its place for this long. */
 #define RACK_TENURE NSEC_PER_SEC
 
@@ -36,6 +45,8 @@ enum rack_state {
  * @kind: of its lanes
  * @used_at: when it was last asked for
  * @waiting: borrowers in line for it
+ * @eldest: the &borrower.joined_at of the one among them who has waited longest
+ * @claimed_until: when that is forgotten
  * @lanes: all, or NULL
  * @count: how many have a queue
  * @lent: how many are out
@@ -46,6 +57,7 @@ struct rack {
 	struct backend_queue_kind kind;
 	uint64_t used_at;
 	_Atomic unsigned int waiting;
+	uint64_t eldest, claimed_until;
 	struct lane *lanes;
 	_Atomic unsigned int count, lent;
 	struct list free[MAX_BANKS + 1];
@@ -217,6 +229,19 @@ static struct lane *pop_lane(struct rack *rack, unsigned int bank)
 	return lane;
 }
 
+static struct lane *pop_lane_in_turn(struct rack *rack, unsigned int bank, uint64_t joined_at,
+				     uint64_t now)
+{
+	struct lane *lane;
+
+	if (joined_at > rack->eldest && now < rack->claimed_until)
+		return joined_at < rack->eldest + MAX_OVERTAKING ? pop_lane(rack, bank) : NULL;
+	lane = pop_lane(rack, bank);
+	rack->eldest = joined_at;
+	rack->claimed_until = lane ? 0 : now + CLAIM_TIME;
+	return lane;
+}
+
 struct lane *rack_take(const struct backend_queue_kind *kind, const struct borrower *borrower,
 		       uint64_t now)
 {
@@ -225,8 +250,10 @@ struct lane *rack_take(const struct backend_queue_kind *kind, const struct borro
 
 	pthread_mutex_lock(&lock);
 	rack = rack_find(kind, now);
-	if (!rack->waiting || borrower->line == rack)
+	if (!rack->waiting)
 		lane = pop_lane(rack, kind->bank);
+	else if (borrower->line == rack)
+		lane = pop_lane_in_turn(rack, kind->bank, borrower->joined_at, now);
 	pthread_mutex_unlock(&lock);
 	return lane;
 }
@@ -246,6 +273,8 @@ void rack_join_line(const struct backend_queue_kind *kind, struct borrower *borr
 	pthread_mutex_lock(&lock);
 	rack = rack_find(kind, now);
 	rack->waiting++;
+	if (!borrower->line)
+		borrower->joined_at = now;
 	rack_leave_line(borrower);
 	borrower->line = rack;
 	pthread_mutex_unlock(&lock);

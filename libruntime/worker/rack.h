@@ -36,7 +36,7 @@ bool rack_suits(const struct lane *lane, const struct backend_queue_kind *kind);
  * @borrower: who asks
  * @now: the time
  *
- * Return: NULL if all those are out, or if there is a line for them that @borrower is not in.
+ * Return: NULL if all those are out, or if there is a line for them and it is not @borrower's turn.
  */
 struct lane *rack_take(const struct backend_queue_kind *kind, const struct borrower *borrower,
 		       uint64_t now);

@@ -311,6 +311,12 @@ static bool make_round(struct rota *rota, uint64_t now)
 	return true;
 }
 
+/* Return: one of its streams that does not doze, or NULL. Most of a crowd is in the queue. */
+static struct stream *any_awake(const struct rota *rota)
+{
+	return list_first(&rota->queue, struct stream, watch.link) ?: list_first(&rota->streams, struct stream, watch.link) ?: list_first(&rota->line, struct stream, watch.link);
+}
+
 static void hand_over(struct stream *stream, struct submitter *other)
 {
 	struct guest *guest = stream->guest;
@@ -343,18 +349,17 @@ static void balance(struct rota *rota, uint64_t now)
 		if (other >= self ||
 		    (percent >= BUSY_PERCENT / 4 && now < rota->queued_at + CALM_TIME))
 			return;
-		while ((stream = list_first(&rota->streams, struct stream, watch.link)))
+		while ((stream = any_awake(rota)))
 			hand_over(stream, other);
 		return;
 	}
-	while (self->count > other->count + 1 &&
-	       (stream = list_first(&rota->streams, struct stream, watch.link)))
+	while (self->count > other->count + 1 && (stream = any_awake(rota)))
 		hand_over(stream, other);
 }
 
 static void rest(struct rota *rota, uint64_t quiet)
 {
-	if (list_empty(&rota->streams) && list_empty(&rota->queue) && list_empty(&rota->line)) {
+	if (!any_awake(rota)) {
 		rota->self->busy = false;
 		sleep_on_dozers(rota);
 	} else if (quiet > worker.setup.spin_time * (crowded ? 1 : SPINS_BEFORE_NAP)) {

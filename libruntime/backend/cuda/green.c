@@ -3,7 +3,8 @@
  * Streams held to some of the SMs. The driver calls such a part of a context a green context.
  *
  * It also launches one graph at a time in each context, and a green one counts apart. So a bank
- * is a green context that has all the SMs.
+ * is a green context that has all the SMs. It lends only its streams: the graphs that go there
+ * are the main context's, and their kernels run in that.
  */
 #include <stdlib.h>
 
@@ -119,7 +120,9 @@ int green_stream_create(struct backend_queue *queue, const struct backend_queue_
 			 (int)stream_create(&queue->stream, queue->green->context,
 					    CU_STREAM_NON_BLOCKING, cuda_priority(kind->priority)),
 			 "cuGreenCtxStreamCreate");
-	if (err)
+	if (err) {
 		green_put(queue->green);
+		queue->green = NULL;
+	}
 	return err;
 }

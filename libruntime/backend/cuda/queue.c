@@ -45,16 +45,16 @@ int cuda_queue_create_kind(struct backend *be, const struct backend_queue_kind *
 			   struct backend_queue **out, struct detail *why)
 {
 	struct backend_queue *queue = calloc(1, sizeof(*queue));
-	int err;
+	int err = 0;
 
 	if (!queue)
 		return os_fail(why, ENOMEM, "cannot make a stream");
 	queue->cuda = to_cuda(be);
 	list_init(&queue->chains);
-	/* With no green contexts, all banks are one. */
-	if (kind->groups != ALL_GROUPS || (kind->bank && be->groups))
+	if (kind->groups != ALL_GROUPS)
 		err = green_stream_create(queue, kind, why);
-	else
+	/* A bank that can have no green context is only slower. */
+	else if (!kind->bank || !be->groups || green_stream_create(queue, kind, why))
 		err = CUDA_CALL(why, cuStreamCreateWithPriority, &queue->stream,
 				CU_STREAM_NON_BLOCKING, cuda_priority(kind->priority));
 	if (err) {
