@@ -86,7 +86,8 @@ struct backend_config {
  * @groups: how many groups of SMs a queue can be held to, at most 63; 0 if none can
  * @group_sms: the SMs in each
  * @channels: 0, or how many queues can each have one operation waiting for another. Past that, a
- *	queue may wait for a neighbour's kernel too. One launch_and_signal() alone does not count.
+ *	queue may wait for a neighbour's kernel too. One launch_and_signal() alone counts only
+ *	until it starts, and there are three channels more for those.
  */
 struct backend {
 	bool stalls;

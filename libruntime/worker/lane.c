@@ -22,6 +22,13 @@
 #define JOIN_TIME (5 * NSEC_PER_MSEC)
 #define QUIET_TIME (50 * NSEC_PER_MSEC)
 
+/* An express launch has been taken up after this long, or this long before a lane came back. */
+#define UPTAKE_TIME (50 * NSEC_PER_MSEC)
+#define RETURN_LAG NSEC_PER_MSEC
+
+/* So many express launches may always be on their way, and other lanes go ahead of them. */
+#define EXPRESS_RESERVE 2
+
 enum gate {
 	OPEN,
 	CLOSING,
@@ -35,6 +42,7 @@ enum gate {
  * @changed: the gate has moved, or what a pause waits for has come back
  * @lent: the lanes on loan
  * @lent_count: how many
+ * @express: how many of those are express lanes
  * @returned_at: when a lane last came back
  * @gate: see above
  * @bench: a borrower that holds this number sits out, and with its negative briefly; it changes
@@ -52,6 +60,7 @@ static struct pool {
 	pthread_cond_t changed;
 	struct list lent;
 	_Atomic unsigned int lent_count;
+	unsigned int express;
 	uint64_t returned_at;
 	_Atomic enum gate gate;
 	uint64_t bench;
@@ -133,6 +142,25 @@ static bool benched(uint64_t bench, uint64_t now)
 	return bench == pool.bench || (bench == -pool.bench && now < pool.closed_at + BRIEF_TIME);
 }
 
+/*
+ * Even an express launch has a channel until the GPU takes it up, and that is a long time while
+ * another context has its slice. With all channels taken, the next launch would go behind the
+ * oldest work. That does no harm if there are only express lanes, which leave nothing there.
+ */
+static bool channels_taken(const struct backend_queue_kind *kind, uint64_t now)
+{
+	unsigned int limit = worker.be->channels + 1 + (kind->bank ? 0 : EXPRESS_RESERVE);
+	unsigned int others = lanes_lent() - pool.express, waiting = 0;
+	uint64_t since;
+
+	if (likely(lanes_lent() < limit || !pool.express || !others) || kind->priority > 0)
+		return false;
+	since = max_u64(less_or_zero(now, UPTAKE_TIME), less_or_zero(pool.returned_at, RETURN_LAG));
+	list_for_each(struct lane, lane, &pool.lent, link)
+		waiting += lane->kind.bank && relaxed_get(&lane->busy_since) > since;
+	return waiting >= EXPRESS_RESERVE && others + waiting >= limit;
+}
+
 struct lane *lane_take(const struct backend_queue_kind *kind, const struct borrower *borrower,
 		       uint64_t now, bool *all_out)
 {
@@ -140,14 +168,16 @@ struct lane *lane_take(const struct backend_queue_kind *kind, const struct borro
 
 	pthread_mutex_lock(&pool.lock);
 	*all_out = !gate_shut() && !benched(borrower->bench, now);
-	if (*all_out)
-		lane = rack_take(kind, borrower, now);
-	else
+	if (!*all_out)
 		pool.hindered = true;
+	else if (!channels_taken(kind, now))
+		lane = rack_take(kind, borrower, now);
 	if (lane) {
 		list_add(&pool.lent, &lane->link);
 		relaxed_add(&pool.lent_count, 1);
+		pool.express += lane->kind.bank != 0;
 		lane->taken_at = now;
+		relaxed_set(&lane->busy_since, now);
 	}
 	pthread_mutex_unlock(&pool.lock);
 	return lane;
@@ -166,6 +196,7 @@ void lane_return(struct lane *lane, struct borrower *borrower, uint64_t now)
 	pthread_mutex_lock(&pool.lock);
 	list_del(&lane->link);
 	relaxed_add(&pool.lent_count, -1);
+	pool.express -= lane->kind.bank != 0;
 	pool.returned_at = now;
 	if (lane->slow) {
 		lane->slow = false;

@@ -98,7 +98,7 @@ unsigned int lanes_lent(void);
  * @kind: what the borrower would like
  * @borrower: who that is
  * @now: the time
- * @all_out: set to whether a refusal is for want of a free one
+ * @all_out: set to whether a refusal is for want of a free lane or channel
  *
  * Return: the lane, or NULL if the borrower is to try again later.
  */

@@ -63,12 +63,12 @@ static bool should_change_lanes(const struct command *command, const struct loan
 	       fits_express(command) && prefers_express(command);
 }
 
-static bool guest_has_room(const struct guest *guest, const struct backend_queue_kind *kind)
+static bool guest_has_room(const struct guest *guest, bool express)
 {
 	unsigned int channels = worker.be->channels;
 
 	return relaxed_get(&guest->lanes) < GUEST_MAX_LANES &&
-	       (!channels || kind->bank || relaxed_get(&guest->channels) < 2 * channels / 3);
+	       (!channels || express || relaxed_get(&guest->channels) < 2 * channels / 3);
 }
 
 static enum feed_stop borrow(struct stream *stream, const struct backend_queue_kind *kind,
@@ -77,7 +77,7 @@ static enum feed_stop borrow(struct stream *stream, const struct backend_queue_k
 	struct guest *guest = stream->guest;
 	bool all_out = true;
 
-	if (guest_has_room(guest, kind))
+	if (guest_has_room(guest, kind->bank))
 		stream->lane = lane_take(kind, &stream->borrower, now, &all_out);
 	if (!stream->lane)
 		return all_out ? FEED_NO_LANE : FEED_HELD;
@@ -141,7 +141,7 @@ enum feed_stop loan_begin(const struct command *command, const struct loan_terms
 		return stop;
 	}
 	/* Only a line where the guest's other streams belong makes them give way. */
-	if (!kind.bank && !guest_has_room(stream->guest, &kind))
+	if (!kind.bank && !guest_has_room(stream->guest, false))
 		kind = terms->kind;
 	rack_join_line(&kind, &stream->borrower, terms->now);
 	return stop;
@@ -165,9 +165,10 @@ void loan_end(struct stream *stream, uint64_t now)
 	stream->lane = NULL;
 }
 
-bool loan_is_near(const struct stream *stream)
+bool loan_is_near(const struct stream *stream, bool hopeful)
 {
-	const struct backend_queue_kind *kind = rack_on_offer(&stream->borrower);
+	const struct rack *rack = stream->borrower.line;
 
-	return kind && guest_has_room(stream->guest, kind);
+	return (hopeful || rack_has_offer(rack)) &&
+	       guest_has_room(stream->guest, rack_is_express(rack));
 }

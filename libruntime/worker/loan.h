@@ -33,8 +33,12 @@ bool loan_is_over(const struct stream *stream, const struct loan_terms *terms);
 /** loan_end() - give back its lane, which has drained */
 void loan_end(struct stream *stream, uint64_t now);
 
-/** loan_is_near() - a guess at whether one that is in line would get a lane; without the lock */
-bool loan_is_near(const struct stream *stream);
+/**
+ * loan_is_near() - a guess at whether a stream that is in line would get a lane; without the lock
+ * @stream: the stream
+ * @hopeful: suppose that one is free
+ */
+bool loan_is_near(const struct stream *stream, bool hopeful);
 
 /** worth_fusing() - whether a kernel of @threads should go out in one call with its fence */
 bool worth_fusing(uint64_t threads);

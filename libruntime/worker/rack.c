@@ -298,22 +298,22 @@ bool rack_wants_back(const struct lane *lane, uint64_t now)
 	return now > lane->taken_at + LOAN_TIME && rack_has_line(lane);
 }
 
-static bool has_offer(const struct rack *rack)
+bool rack_has_offer(const struct rack *rack)
 {
 	return relaxed_get(&rack->waiting) && relaxed_get(&rack->lent) < relaxed_get(&rack->count);
-}
-
-const struct backend_queue_kind *rack_on_offer(const struct borrower *borrower)
-{
-	return has_offer(borrower->line) ? &borrower->line->kind : NULL;
 }
 
 bool racks_have_offers(void)
 {
 	for (struct rack *rack = racks; rack < racks + MAX_RACKS; rack++)
-		if (has_offer(rack))
+		if (rack_has_offer(rack))
 			return true;
 	return false;
+}
+
+bool rack_is_express(const struct rack *rack)
+{
+	return rack == express;
 }
 
 struct backend_queue *rack_least_used(void)

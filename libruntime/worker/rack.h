@@ -6,7 +6,7 @@
  *
  * Where lanes share &backend.channels, a rack has no more lanes than that, so that
  * nobody is queued behind another's long kernel. An express rack then stands beside the plain
- * one. Its lanes take one launch at a time, which needs no channel of its own.
+ * one. Its lanes take one launch at a time, which blocks no channel.
  */
 #ifndef WORKER_RACK_H
 #define WORKER_RACK_H
@@ -57,11 +57,13 @@ bool rack_has_line(const struct lane *lane);
 /** rack_wants_back() - whether somebody does, and @lane has been out for long enough */
 bool rack_wants_back(const struct lane *lane, uint64_t now);
 
-/** rack_on_offer() - the kind that @borrower is in line for, if one of those is free; or NULL */
-const struct backend_queue_kind *rack_on_offer(const struct borrower *borrower);
+/** rack_has_offer() - whether it has both a line and a free lane */
+bool rack_has_offer(const struct rack *rack);
 
-/** racks_have_offers() - whether any rack has both a line and a free lane */
+/** racks_have_offers() - whether any has */
 bool racks_have_offers(void);
+
+bool rack_is_express(const struct rack *rack);
 
 /** rack_least_used() - a queue that is seldom on loan, and lasts for good */
 struct backend_queue *rack_least_used(void);

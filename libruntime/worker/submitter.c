@@ -52,6 +52,9 @@
 /* How soon a stream that is in line hears of anything else, such as its client's end. */
 #define SWEEP_EVERY (2 * NSEC_PER_MSEC)
 
+/* The first few then ask even with no lane on offer: it shows other submitters that they wait. */
+#define REFUSALS_PER_SWEEP 8
+
 /* With fewer CPUs, a spinning thread keeps one from the client that it is waiting for. */
 #define CPUS_TO_SPIN_ALONE 4
 
@@ -251,16 +254,22 @@ static enum pump_result pump(struct rota *rota, struct stream *stream, const str
 static bool serve_line(struct rota *rota, uint64_t now)
 {
 	bool sweep = now > rota->swept_at + SWEEP_EVERY, served = false;
+	unsigned int refusals = sweep ? REFUSALS_PER_SWEEP : 1;
 
 	if (list_empty(&rota->line) || (!sweep && !racks_have_offers()))
 		return false;
 	if (sweep)
 		rota->swept_at = now;
 	list_for_each(struct stream, stream, &rota->line, watch.link) {
-		if (!sweep && !loan_is_near(stream))
+		bool asks = refusals && loan_is_near(stream, sweep);
+
+		if (!asks && !(sweep && stream_has_news(stream)))
 			continue;
-		served |= pump(rota, stream, &rota->line, true, now) != PUMP_STARVED;
-		if (!sweep && !racks_have_offers())
+		if (pump(rota, stream, &rota->line, true, now) != PUMP_STARVED)
+			served = true;
+		else
+			refusals -= asks;
+		if (!sweep && (!refusals || !racks_have_offers()))
 			break;
 	}
 	return served;
@@ -312,9 +321,11 @@ static bool make_round(struct rota *rota, uint64_t now)
 }
 
 /* Return: one of its streams that does not doze, or NULL. Most of a crowd is in the queue. */
-static struct stream *any_awake(const struct rota *rota)
+static struct stream *any_awake(struct rota *rota)
 {
-	return list_first(&rota->queue, struct stream, watch.link) ?: list_first(&rota->streams, struct stream, watch.link) ?: list_first(&rota->line, struct stream, watch.link);
+	struct list *list = !list_empty(&rota->queue) ? &rota->queue : &rota->streams;
+
+	return list_first(list_empty(list) ? &rota->line : list, struct stream, watch.link);
 }
 
 static void hand_over(struct stream *stream, struct submitter *other)
@@ -342,7 +353,7 @@ static void balance(struct rota *rota, uint64_t now)
 	if (rota->queued || !lone)
 		rota->queued_at = now;
 	rota->worked = rota->queued = rota->feeder.lone_time = 0;
-	waker_delegate(percent >= BUSY_PERCENT * 2 / 3);
+	waker_delegate(queued || percent >= BUSY_PERCENT * 2 / 3);
 	self->busy = percent >= BUSY_PERCENT && (queued || !lone);
 	other = choose_submitter();
 	if (!self->busy) {

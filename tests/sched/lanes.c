@@ -162,3 +162,40 @@ TEST(what_follows_a_lone_launch_waits_for_it)
 		hold_release(hold);
 	raw_close(&raw);
 }
+
+/* While another context has its slice, every launch keeps a channel. Those must not run out. */
+TEST(a_burst_beside_another_context_waits_for_no_long_kernel)
+{
+	const struct daemon *daemon = daemon_with_channels();
+	struct raw rival, holder, other;
+	struct hold rivals, holds[2];
+	uint32_t streams[60];
+
+	raw_open(&rival, daemon);
+	assert_ok(raw_attach(&rival, GPUPLEX_ATTACH_PRIVATE, ""));
+	raw_connect(&other, daemon);
+	assert_works(&other);
+	for (size_t i = 0; i < ARRAY_SIZE(streams); i++)
+		streams[i] = raw_stream(&other);
+	raw_connect(&holder, daemon);
+	for (size_t i = 0; i < ARRAY_SIZE(holds); i++)
+		hold_start(&holds[i], &holder);
+	hold_start(&rivals, &rival);
+
+	for (uint64_t round = 1; round <= 10; round++) {
+		for (size_t i = 0; i < ARRAY_SIZE(streams); i++) {
+			struct batch batch = {};
+
+			add_empty(&batch, &other, 1);
+			raw_queue(&other, streams[i], &batch);
+		}
+		for (size_t i = 0; i < ARRAY_SIZE(streams); i++)
+			assert_ok(raw_wait(&other, streams[i], round));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(holds); i++)
+		hold_release(&holds[i]);
+	hold_release(&rivals);
+	raw_close(&holder);
+	raw_close(&other);
+	raw_close(&rival);
+}
