@@ -46,16 +46,25 @@ bool stream_wants_plain_lane(const struct stream *stream)
 	       relaxed_get(&orders->rank) == RANK_NORMAL && !relaxed_get(&orders->partition);
 }
 
-void stream_prefetch(const struct stream *stream)
+static void prefetch(const void *start, size_t size)
+{
+	for (size_t offset = 0; offset < size; offset += 64)
+		__builtin_prefetch((const char *)start + offset, 1);
+}
+
+void stream_prefetch(const struct stream *stream, const struct stream *after)
 {
 	const unsigned char *record =
 		stream->ring.data + (stream->ring.head & (stream->ring.size - 1));
+	const struct guest *guest = stream->guest;
 
 	__builtin_prefetch(record);
 	__builtin_prefetch(record + 64);
-	__builtin_prefetch(&stream->ring.shared->head, 1);
-	__builtin_prefetch(&stream->guest->lock, 1);
-	__builtin_prefetch(&stream->turn.slot->report, 1);
+	prefetch(stream->ring.shared, sizeof(*stream->ring.shared));
+	prefetch(&guest->lock, offsetof(struct guest, failure) - offsetof(struct guest, lock));
+	prefetch(stream->turn.slot, sizeof(*stream->turn.slot));
+	if (after)
+		prefetch(after, sizeof(*after));
 }
 
 /* Return: when to look again, or 0 if there is no need to. */

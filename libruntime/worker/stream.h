@@ -223,8 +223,8 @@ enum pump_result stream_pump(struct stream *stream, struct feeder *feeder, bool 
 /** stream_wants_plain_lane() - a guess from its ring's tail, without the lock */
 bool stream_wants_plain_lane(const struct stream *stream);
 
-/** stream_prefetch() - start to fetch what pumping it will read; without the lock */
-void stream_prefetch(const struct stream *stream);
+/** stream_prefetch() - start to fetch what pumping it will read, and @after itself; no lock */
+void stream_prefetch(const struct stream *stream, const struct stream *after);
 
 /** stream_has_news() - whether one that has asked for a kick needs a look all the same; no lock */
 bool stream_has_news(const struct stream *stream);

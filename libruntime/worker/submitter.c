@@ -286,7 +286,8 @@ static bool serve_queue(struct rota *rota, uint64_t now)
 			list_after(&rota->queue, &stream->watch.link, struct stream, watch.link);
 
 		if (next)
-			stream_prefetch(next);
+			stream_prefetch(next, list_after(&rota->queue, &next->watch.link,
+							 struct stream, watch.link));
 		pump(rota, stream, &rota->queue, true, now);
 		served++;
 	}
