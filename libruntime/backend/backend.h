@@ -16,6 +16,9 @@
 #define BACKEND_GRANULE (2 * MIB)
 #define BACKEND_MAX_RUN 64
 
+/* A kernel with more bytes of arguments is given to launch() alone. */
+#define BACKEND_MAX_RUN_ARGS KIB
+
 /**
  * struct sim_config - the simulated machine
  * @gpus: how many

@@ -86,20 +86,42 @@ static void refused(struct stream *stream, uint64_t fence, const struct detail *
 	stream_fail(stream, fence, why);
 }
 
+static bool is_bulky(const struct backend_launch *launch)
+{
+	return launch->cmd->args_size > BACKEND_MAX_RUN_ARGS;
+}
+
+/* Return: how many the back end has taken; if not all, @why explains the next. */
+static unsigned int launch_all(struct backend_queue *queue, const struct backend_launch *launches,
+			       unsigned int count, struct detail *why)
+{
+	unsigned int done = 0;
+
+	while (done < count) {
+		unsigned int end = done;
+
+		while (end < count && !is_bulky(&launches[end]))
+			end++;
+		if (end > done + 1 && worker.ops->launch_run && worker.setup.batching)
+			done += worker.ops->launch_run(queue, launches + done, end - done);
+		for (; done <= end && done < count; done++)
+			if (worker.ops->launch(queue, &launches[done], why))
+				return done;
+	}
+	return done;
+}
+
 static void flush_run(struct stream *stream, struct feeder *feeder)
 {
 	struct backend_queue *queue;
-	unsigned int done = 0;
+	unsigned int done;
 	struct detail why;
 
 	if (!feeder->count)
 		return;
 	queue = stream->lane->queue;
 	enter_driver(stream);
-	if (feeder->count > 1 && worker.ops->launch_run && worker.setup.batching)
-		done = worker.ops->launch_run(queue, feeder->launches, feeder->count);
-	while (done < feeder->count && !worker.ops->launch(queue, &feeder->launches[done], &why))
-		done++;
+	done = launch_all(queue, feeder->launches, feeder->count, &why);
 	leave_driver(stream);
 
 	turn_count(&stream->turn, done, 0);
@@ -213,7 +235,7 @@ static bool fuse(struct stream *stream, struct feeder *feeder, const struct back
 	uint64_t start;
 	bool fused;
 
-	if (feeder->count != 1 || !worker.ops->launch_and_signal ||
+	if (feeder->count != 1 || is_bulky(feeder->launches) || !worker.ops->launch_and_signal ||
 	    (!lane->kind.bank && !worth_fusing(stream->batch.threads)))
 		return false;
 	start = now_ns();

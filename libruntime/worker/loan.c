@@ -13,9 +13,6 @@
 /* Whatever follows on an express lane waits for it to drain, so it is for those who wait anyway. */
 #define LONE_BATCHES_TO_PREFER_EXPRESS 2
 
-/* Well within what a back end can fuse, with the guard's additions too. */
-#define EXPRESS_MAX_ARGS (2 * KIB)
-
 /* A kernel that writes the fence would wait for a place on a GPU that is full. */
 static bool leaves_room(uint64_t threads)
 {
@@ -41,7 +38,7 @@ static bool fits_express(const struct command *command)
 	return worker.be->channels && worker.setup.batching && command->kernel &&
 	       command_joins_runs(command) &&
 	       ring->head + command->record->cmd.size == ring->tail &&
-	       command->record->launch.args_size <= EXPRESS_MAX_ARGS;
+	       command->record->launch.args_size <= BACKEND_MAX_RUN_ARGS;
 }
 
 /* In a crowd the other lanes are better kept for those who cannot do without. */

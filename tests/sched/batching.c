@@ -12,9 +12,10 @@
 #define RING_SIZE (1 << 20)
 
 /* Bytes of arguments: both sides of what a graph remembers, and of what it takes. */
-static const uint32_t args_sizes[] = { 16, 16, 24, 128, 136, 1024, 4096, 4104 };
+static const uint32_t args_sizes[] = { 16, 16, 24, 128, 136, 440, 1024, 2048, 4096, 4104 };
 
 #define KERNELS ARRAY_SIZE(args_sizes)
+#define GRAPH_KERNELS 7
 #define FUSSY 1
 
 /* Kernel k: data[t] = data[t] * (first + 2k) + its last word. One insists on its block size. */
@@ -125,7 +126,7 @@ static void trial_queue(struct trial *trial, uint32_t stretches)
 {
 	batch_wait_gate(&trial->batch, ++trial->gate);
 	for (uint32_t i = 0; i < stretches; i++)
-		add_stretch(trial, i == 1 ? KERNELS : KERNELS - 2);
+		add_stretch(trial, GRAPH_KERNELS + roll(trial, KERNELS - GRAPH_KERNELS + 1));
 }
 
 static uint64_t trial_release(struct trial *trial)
@@ -221,6 +222,38 @@ TEST(a_new_module_never_runs_an_old_ones_kernels)
 		trial->module = load_kernels(&trial->raw, trial->first, trial->kernels);
 	}
 	trial_end(trial);
+}
+
+/* The driver mixes up such arguments in a graph, chiefly while contexts take turns. */
+TEST(large_arguments_of_many_sizes_reach_their_own_kernels)
+{
+	struct trial *trials[16];
+	uint64_t fences[ARRAY_SIZE(trials)];
+	struct hold hold;
+	struct raw rival;
+
+	if (!backend_is("cuda"))
+		test_skip("the simulator has no graphs");
+	for (size_t i = 0; i < ARRAY_SIZE(trials); i++)
+		trials[i] = trial_begin(daemon_shared(), 50 + i);
+	raw_open(&rival, daemon_shared());
+	assert_ok(raw_attach(&rival, GPUPLEX_ATTACH_PRIVATE, ""));
+	hold_start(&hold, &rival);
+	for (unsigned int round = 0; round < 16; round++) {
+		for (size_t i = 0; i < ARRAY_SIZE(trials); i++) {
+			for (int j = 0; j < 300; j++)
+				add_launch(trials[i], roll(trials[i], KERNELS - 1), 1 + j % 8, j);
+			fences[i] = trial_release(trials[i]);
+		}
+		for (size_t i = 0; i < ARRAY_SIZE(trials); i++) {
+			assert_ok(raw_wait(&trials[i]->raw, trials[i]->ring.stream, fences[i]));
+			trial_check(trials[i]);
+		}
+	}
+	hold_release(&hold);
+	raw_close(&rival);
+	for (size_t i = 0; i < ARRAY_SIZE(trials); i++)
+		trial_end(trials[i]);
 }
 
 /* More streams than a GPU has channels. With several at work, a lone launch takes its fence along. */

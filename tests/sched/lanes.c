@@ -122,16 +122,18 @@ TEST(more_long_kernels_than_channels_run_at_once_and_hold_up_nobody)
 	const struct daemon *daemon = daemon_with_channels();
 	struct raw holder, other;
 	struct hold holds[40];
+	/* A simulated one takes a turn on the CPU, and no channel is really blocked. */
+	size_t count = backend_is("cuda") ? ARRAY_SIZE(holds) : CLIENT_CHANNELS + 4;
 
 	raw_connect(&other, daemon);
 	assert_works(&other);
 	raw_connect(&holder, daemon);
 	assert_works(&holder);
-	for (size_t i = 0; i < ARRAY_SIZE(holds); i++)
+	for (size_t i = 0; i < count; i++)
 		hold_start(&holds[i], &holder);
 	assert_works(&other);
 	assert_works(&holder);
-	for (size_t i = 0; i < ARRAY_SIZE(holds); i++)
+	for (size_t i = 0; i < count; i++)
 		hold_release(&holds[i]);
 	raw_close(&holder);
 	raw_close(&other);
@@ -182,7 +184,7 @@ TEST(a_burst_beside_another_context_waits_for_no_long_kernel)
 		hold_start(&holds[i], &holder);
 	hold_start(&rivals, &rival);
 
-	for (uint64_t round = 1; round <= 10; round++) {
+	for (uint64_t round = 1; round <= (backend_is("cuda") ? 10 : 2); round++) {
 		for (size_t i = 0; i < ARRAY_SIZE(streams); i++) {
 			struct batch batch = {};
 

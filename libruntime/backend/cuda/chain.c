@@ -14,8 +14,11 @@
 #include "backend/cuda/internal.h"
 #include "util/os.h"
 
-/* A node has room for this much. More would make the driver allocate, which stalls. */
-#define CHAIN_MAX_ARGS 4096
+/*
+ * With room for what the guard adds. Driver 580 takes far more, but in a chain rewritten with
+ * arguments of both 2 and 4 KiB, a node now and then runs with the start of its previous ones.
+ */
+#define CHAIN_MAX_ARGS (BACKEND_MAX_RUN_ARGS + 128)
 
 /* Longer arguments are not worth keeping just to compare them. */
 #define REMEMBERED_ARGS 128
