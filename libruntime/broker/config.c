@@ -36,7 +36,7 @@ void config_init(struct config *config)
 		.idle_time = 60 * NSEC_PER_SEC,
 		.start_timeout = 120 * NSEC_PER_SEC,
 		.spin_time = (cpus >= 4 ? 1000 : 100) * NSEC_PER_USEC,
-		.submit_threads = clamp_u64(cpus / 4, 1, 4),
+		.submit_threads = clamp_u64(cpus * 3 / 8, 1, 6),
 		.context_overhead = CONFIG_AUTO,
 		.batching = true,
 		.nvml = "auto",
