@@ -8,7 +8,10 @@
 #define CONFINED_CLIENTS 200
 #define CONFINED_CPUS 2
 #define SIMULATED_CLIENTS 20
-#define CROWD_TIME (400 * NSEC_PER_MSEC)
+#define CONFINED_TIME (400 * NSEC_PER_MSEC)
+
+/* A thousand processes take some 50 ms just to wake and to stop. */
+#define CROWD_TIME NSEC_PER_SEC
 
 /* The followers of "thousand". */
 enum {
@@ -116,7 +119,7 @@ static int sample_confined(const struct measure *measure, struct contender *cont
 	else
 		err = pin_crew(crew, &few, crew_grow(crew, POOL_SIZE, &(struct outcome){ 0 }));
 	if (!err)
-		err = crew_rate(crew, crew->size, task_small, window(CROWD_TIME), 0, outcome);
+		err = crew_rate(crew, crew->size, task_small, window(CONFINED_TIME), 0, outcome);
 	return is_gpuplex(contender) ? err : pin_crew(crew, &all, err);
 }
 

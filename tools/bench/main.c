@@ -15,9 +15,9 @@
 
 /* In the order in which they run. Memory comes first, before a service has any to reuse. */
 static const struct measure *const groups[] = {
-	client_measures,    launch_measures, sequence_measures, ioctl_measures,	   copy_measures,
-	call_measures,	    task_measures,   share_measures,	priority_measures, guard_measures,
-	bystander_measures, flood_measures,  crowd_measures,	workload_measures,
+	client_measures, launch_measures, sequence_measures, ioctl_measures,	copy_measures,
+	call_measures,	 task_measures,	  share_measures,    priority_measures, bystander_measures,
+	flood_measures,	 crowd_measures,  workload_measures, guard_measures,
 };
 
 struct bench bench = { .timeout = 10 * NSEC_PER_SEC, .backend = "auto" };

@@ -172,10 +172,13 @@ static int sample_serving(const struct measure *measure, struct contender *conte
 	return err ? err : host_order(contender, clients, clients, outcome);
 }
 
-/* gpuplex's clients find their context made already, so they are charged for another like it. */
+/*
+ * gpuplex's clients find their context made already, so they are charged for another like it.
+ * A guarded one is a shared one too, whereas a private one would be smaller.
+ */
 static int start_and_weigh(struct contender *contender, double *mib)
 {
-	struct crew context = { .contender = contender, .options = "--private" };
+	struct crew context = { .contender = contender, .options = "--guard" };
 	double before = 0, after = 0;
 	int err = device_memory_free(contender, &before);
 
