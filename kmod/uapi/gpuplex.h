@@ -258,8 +258,8 @@ struct gpuplex_ioc_mem_shelf {
 
 /**
  * struct gpuplex_ioc_mem_info - how much memory there is
- * @total: out: bytes of device memory, or the tightest quota on this client if that is less
- * @free: out: bytes that nobody holds, and that every quota on this client has left
+ * @total: out: bytes of device memory, or this client's device range or tightest quota if less
+ * @free: out: bytes that nobody holds, and that its range and every quota on it have left
  * @used: out: bytes of device memory that this client holds
  * @pinned: out: bytes in its host buffers
  */
