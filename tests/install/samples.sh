@@ -63,6 +63,17 @@ no_c_sample_is_left_out() {
 		{ echo "give these their surroundings in $fragments/main.c.in" && false; }
 }
 
+the_readme_runs_an_example() {
+	enter_tree
+	says 'results right' run_sample ../README.md examples/saxpy
+}
+
+the_readme_runs_a_cuda_program() {
+	need nvcc
+	enter_tree
+	says '^12 squared is 144' run_sample ../README.md square.cu
+}
+
 a_program_builds_from_the_tree() {
 	enter_tree
 	says 'results right' run_sample library.md -Lbuild/lib
@@ -136,7 +147,8 @@ a_cmake_project_is_tested() {
 	says '100% tests passed' run_sample exec.md ctest
 }
 
-check the_c_samples_do_what_they_say no_c_sample_is_left_out a_program_builds_from_the_tree \
+check the_c_samples_do_what_they_say no_c_sample_is_left_out the_readme_runs_an_example \
+	the_readme_runs_a_cuda_program a_program_builds_from_the_tree \
 	the_guard_runs_a_program kernels_run_from_the_shell a_live_policy_is_set a_trace_is_written \
 	metrics_are_written the_simulator_takes_its_settings a_cmake_project_is_tested
 finish
