@@ -180,7 +180,7 @@ int raw_poll(struct raw *raw, int timeout_ms)
 	return ready.revents;
 }
 
-int sealed_memfd(const void *data, size_t size)
+int sealed_memfd(const void *data, uint64_t size)
 {
 	int fd = memfd_create("test", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 

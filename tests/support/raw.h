@@ -86,7 +86,7 @@ void raw_await_gone(struct raw *raw, uint64_t id);
 int raw_poll(struct raw *raw, int timeout_ms);
 
 /* A memfd of @size bytes as the device wants it, holding @data unless that is NULL. */
-int sealed_memfd(const void *data, size_t size);
+int sealed_memfd(const void *data, uint64_t size);
 
 uint64_t raw_alloc(struct raw *raw, uint64_t size);
 int raw_free(struct raw *raw, uint64_t address);
