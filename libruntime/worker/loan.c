@@ -41,11 +41,20 @@ static bool fits_express(const struct command *command)
 	       command->record->launch.args_size <= BACKEND_MAX_RUN_ARGS;
 }
 
-/* In a crowd the other lanes are better kept for those who cannot do without. */
+static unsigned int guest_max_channels(void)
+{
+	return 2 * worker.be->channels / 3;
+}
+
+/* The other lanes are better kept for work that cannot do without: the last always. */
 static bool prefers_express(const struct command *command)
 {
-	if (command->stream->lone_batches >= LONE_BATCHES_TO_PREFER_EXPRESS &&
+	const struct stream *stream = command->stream;
+
+	if (stream->lone_batches >= LONE_BATCHES_TO_PREFER_EXPRESS &&
 	    worth_fusing(command->threads))
+		return true;
+	if (!stream->lane && relaxed_get(&stream->guest->channels) + 1 >= guest_max_channels())
 		return true;
 	return lanes_lent() > worker.be->channels / 3 && leaves_room(command->threads);
 }
@@ -62,10 +71,9 @@ static bool should_change_lanes(const struct command *command, const struct loan
 
 static bool guest_has_room(const struct guest *guest, bool express)
 {
-	unsigned int channels = worker.be->channels;
-
 	return relaxed_get(&guest->lanes) < GUEST_MAX_LANES &&
-	       (!channels || express || relaxed_get(&guest->channels) < 2 * channels / 3);
+	       (!worker.be->channels || express ||
+		relaxed_get(&guest->channels) < guest_max_channels());
 }
 
 static enum feed_stop borrow(struct stream *stream, const struct backend_queue_kind *kind,
@@ -85,31 +93,12 @@ static enum feed_stop borrow(struct stream *stream, const struct backend_queue_k
 	return FEED_MORE;
 }
 
-/* Either kind will do. @kind becomes the one to wait for. */
-static enum feed_stop borrow_for_lone_launch(const struct command *command,
-					     struct backend_queue_kind *kind,
-					     const struct loan_terms *terms)
-{
-	bool express_first = prefers_express(command);
-	struct stream *stream = command->stream;
-	enum feed_stop stop;
-
-	kind->bank = express_first ? terms->bank : 0;
-	stop = borrow(stream, kind, terms->now);
-	if (stop != FEED_NO_LANE)
-		return stop;
-	kind->bank = express_first ? 0 : terms->bank;
-	stop = borrow(stream, kind, terms->now);
-	kind->bank = terms->bank;
-	return stop;
-}
-
 enum feed_stop loan_begin(const struct command *command, const struct loan_terms *terms)
 {
 	struct backend_queue_kind kind = terms->kind;
 	struct stream *stream = command->stream;
-	enum feed_stop stop;
-	bool held;
+	enum feed_stop stop = FEED_NO_LANE;
+	bool held, express;
 
 	if (unlikely(needs_all_sms(command)))
 		kind.groups = ALL_GROUPS;
@@ -129,10 +118,13 @@ enum feed_stop loan_begin(const struct command *command, const struct loan_terms
 		return FEED_HELD;
 	if (kind_is_plain(&kind) && !terms->may_start)
 		return FEED_DEFERRED;
-	if (kind_is_plain(&kind) && fits_express(command))
-		stop = borrow_for_lone_launch(command, &kind, terms);
-	else
+	express = kind_is_plain(&kind) && fits_express(command);
+	if (!express || !prefers_express(command))
 		stop = borrow(stream, &kind, terms->now);
+	if (express && stop == FEED_NO_LANE) {
+		kind.bank = terms->bank;
+		stop = borrow(stream, &kind, terms->now);
+	}
 	if (stop != FEED_NO_LANE) {
 		rack_leave_line(&stream->borrower);
 		return stop;

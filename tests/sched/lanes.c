@@ -4,7 +4,6 @@
 #include "support/work.h"
 
 #define MANY_STREAMS 140
-#define MIMIC "[sim]\nmimic_driver = yes\n"
 
 /* What one client may have of a mimicked driver's lanes, other than express lanes. */
 #define CLIENT_CHANNELS 16
@@ -30,15 +29,20 @@ static uint64_t launches(struct raw *raw)
 	return raw_find_client(raw, raw->attach.client).activity.launches;
 }
 
-static const struct daemon *daemon_with_channels(void)
+/* With all that a GPU has, or with as few as it gives the suites. */
+static const struct daemon *daemon_with_channels(const char *backend, bool all)
 {
-	return backend_is("cuda") ? daemon_shared() : daemon_own_sim(MIMIC);
+	return daemon_own(&(struct daemon_options){ .config = "[sim]\nmimic_driver = yes\n",
+						    .backend = backend,
+						    .env = all ? "CUDA_DEVICE_MAX_CONNECTIONS=32"
+							       : "CUDA_DEVICE_MAX_CONNECTIONS=8" });
 }
 
 /* The streams of the first clients take every lane that they can, and keep it. */
 TEST_LOOP(streams_take_turns_at_the_lanes, 4)
 {
-	const struct daemon *daemon = daemon_own_sim(_i / 2 ? MIMIC : NULL);
+	const struct daemon *daemon =
+		_i / 2 ? daemon_with_channels("sim", true) : daemon_own_sim(NULL);
 	size_t count = _i % 2 ? 3 : 1;
 	uint32_t streams[3][MANY_STREAMS];
 	struct raw greedy[3], modest;
@@ -79,7 +83,7 @@ TEST_LOOP(streams_take_turns_at_the_lanes, 4)
 
 TEST(a_stream_that_never_drains_gives_way_to_one_in_line)
 {
-	const struct daemon *daemon = daemon_own_sim(MIMIC);
+	const struct daemon *daemon = daemon_with_channels("sim", true);
 	uint32_t streams[CLIENT_CHANNELS];
 	struct buffer first, second;
 	struct batch batch = {};
@@ -117,9 +121,9 @@ TEST(a_stream_that_never_drains_gives_way_to_one_in_line)
 	raw_close(&other);
 }
 
-TEST(more_long_kernels_than_channels_run_at_once_and_hold_up_nobody)
+TEST_LOOP(more_long_kernels_than_channels_run_at_once_and_hold_up_nobody, 2)
 {
-	const struct daemon *daemon = daemon_with_channels();
+	const struct daemon *daemon = daemon_with_channels(NULL, _i);
 	struct raw holder, other;
 	struct hold holds[40];
 	/* A simulated one takes a turn on the CPU, and no channel is really blocked. */
@@ -140,7 +144,7 @@ TEST(more_long_kernels_than_channels_run_at_once_and_hold_up_nobody)
 }
 
 /* The last of these kernels is on an express lane, and what follows it needs another. */
-TEST(what_follows_a_lone_launch_waits_for_it)
+TEST_LOOP(what_follows_a_lone_launch_waits_for_it, 2)
 {
 	struct hold holds[12], *last = &holds[ARRAY_SIZE(holds) - 1];
 	struct batch batch = {};
@@ -148,7 +152,7 @@ TEST(what_follows_a_lone_launch_waits_for_it)
 	struct raw raw;
 	uint64_t fence;
 
-	raw_connect(&raw, daemon_with_channels());
+	raw_connect(&raw, daemon_with_channels(NULL, _i));
 	word = raw_buffer(&raw, sizeof(uint32_t));
 	for (size_t i = 0; i < ARRAY_SIZE(holds); i++)
 		hold_start(&holds[i], &raw);
@@ -166,9 +170,9 @@ TEST(what_follows_a_lone_launch_waits_for_it)
 }
 
 /* While another context has its slice, every launch keeps a channel. Those must not run out. */
-TEST(a_burst_beside_another_context_waits_for_no_long_kernel)
+TEST_LOOP(a_burst_beside_another_context_waits_for_no_long_kernel, 2)
 {
-	const struct daemon *daemon = daemon_with_channels();
+	const struct daemon *daemon = daemon_with_channels(NULL, _i);
 	struct raw rival, holder, other;
 	struct hold rivals, holds[2];
 	uint32_t streams[60];

@@ -6,16 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/channels.h"
 #include "backend/cuda/internal.h"
 #include "backend/cuda/memory.h"
-
-#define MAX_CHANNELS 32
-
-/*
- * Whatever waits for earlier work on its stream blocks a hardware channel. The driver looks for
- * one that is not blocked, but is slow to see that; with none, it takes the oldest.
- */
-#define MIN_SPARE_CHANNELS 4
 
 static int read_attributes(CUdevice device, struct gpuplex_ioc_gpu *gpu, struct detail *why)
 {
@@ -110,15 +103,11 @@ static int find_device(struct cuda *cuda, struct detail *why)
 /* The driver's default is only 8. Return: &backend.channels. */
 static unsigned int ask_for_channels(void)
 {
-	static const char name[] = "CUDA_DEVICE_MAX_CONNECTIONS";
-	const char *asked = getenv(name);
-	uint64_t channels = asked ? strtoull(asked, NULL, 10) : 0;
-	char text[8];
+	char text[16];
 
-	channels = min_u64(channels ?: MAX_CHANNELS, MAX_CHANNELS);
-	snprintf(text, sizeof(text), "%u", (unsigned int)channels);
-	setenv(name, text, 1);
-	return max_u64(less_or_zero(channels, max_u64(channels / 4, MIN_SPARE_CHANNELS)), 2);
+	snprintf(text, sizeof(text), "%u", channels_wanted());
+	setenv(CHANNELS_VARIABLE, text, 1);
+	return channels_usable();
 }
 
 static int cuda_open(const struct backend_config *config, struct backend **out, struct detail *why)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/channels.h"
 #include "backend/sim/mapping.h"
 #include "backend/sim/queue.h"
 #include "backend/sim/texture.h"
@@ -54,7 +55,7 @@ static int sim_open(const struct backend_config *config, struct backend **out, s
 		free(gpu);
 		return err;
 	}
-	gpu->base.channels = config->sim.mimic_driver && !config->exclusive ? 24 : 0;
+	gpu->base.channels = config->sim.mimic_driver && !config->exclusive ? channels_usable() : 0;
 	gpu->base.shared_fate = config->sim.mimic_driver;
 	/* A guarded kernel may use a host buffer for as long as it is pinned. */
 	gpu->base.stalls = config->sim.mimic_driver || config->guarded;
