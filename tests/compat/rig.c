@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 struct driver_api api;
@@ -156,19 +155,4 @@ struct hold_flags *hold(CUstream stream)
 
 	OK(cuLaunchKernel, basic("hold"), 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){ &flags }, NULL);
 	return flags;
-}
-
-void stderr_catch(void)
-{
-	ck_assert_int_eq(dup2(memfd_create("stderr", 0), STDERR_FILENO), STDERR_FILENO);
-}
-
-const char *stderr_caught(void)
-{
-	static char text[4096];
-	ssize_t size = pread(STDERR_FILENO, text, sizeof(text) - 1, 0);
-
-	ck_assert_int_ge(size, 0);
-	text[size] = '\0';
-	return text;
 }

@@ -79,8 +79,4 @@ void expect_mixed(CUdeviceptr words, const char *salts);
 /* Keeps @stream busy until *result->release is set. */
 struct hold_flags *hold(CUstream stream);
 
-/* Sends stderr to a buffer, and returns all that it has had. */
-void stderr_catch(void);
-const char *stderr_caught(void);
-
 #endif

@@ -86,9 +86,9 @@ TEST(a_graph_repeats_a_captured_call_and_a_result_on_the_host_is_refused)
 	OK(cublasSetStream_v2, handle, stream);
 	OK(cuStreamBeginCapture_v2, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
 	ck_assert_uint_eq(multiply(a, a, &one, c), 0);
-	stderr_divert();
+	stderr_catch();
 	EXPECT(CUBLAS_STATUS_NOT_SUPPORTED, cublasSdot_v2, handle, 1, a, 1, a, 1, &dot);
-	assert_contains(stderr_text(), "capturing a cuBLAS call that returns a result");
+	assert_contains(stderr_caught(), "capturing a cuBLAS call that returns a result");
 	OK(cuStreamEndCapture, stream, &graph);
 	OK(cublasDestroy_v2, handle);
 	EXPECT_FLOATS(c, 0, 0, 0, 0);
@@ -282,9 +282,9 @@ TEST_LOOP(a_call_that_keeps_coming_runs_without_the_library_if_it_has_few_kernel
 	/* A script is no way round the checks. */
 	OK(cuMemFree_v2, ptr_to_u64(x));
 	OK(cublasSaxpy_v2, handle, n, &one, x, 1, y, 1);
-	stderr_divert();
+	stderr_catch();
 	ck_assert_uint_ne(api.cuCtxSynchronize(), CUDA_SUCCESS);
-	assert_contains(stderr_text(), "cublasSaxpy_v2: x: address");
+	assert_contains(stderr_caught(), "cublasSaxpy_v2: x: address");
 }
 
 /* A batch has room for 64 launches, and the mock's axpy has a kernel for each element. */
@@ -358,10 +358,10 @@ TEST(a_guarded_context_that_allows_libraries_runs_their_calls_but_those_with_arr
 	EXPECT_FLOATS(y, 10, 20);
 
 	ys = device_new(&y, sizeof(y));
-	stderr_divert();
+	stderr_catch();
 	EXPECT(CUBLAS_STATUS_NOT_SUPPORTED, cublasSgemmBatched, handle, CUBLAS_OP_N, CUBLAS_OP_N, 1,
 	       1, 1, &one, (const float **)ys, 1, (const float **)ys, 1, &zero, ys, 1, 1);
-	assert_contains(stderr_text(), "a guarded context takes no arrays of pointers");
+	assert_contains(stderr_caught(), "a guarded context takes no arrays of pointers");
 	EXPECT_FLOATS(y, 10, 20);
 }
 

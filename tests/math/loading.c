@@ -21,9 +21,9 @@ static int load(const struct daemon *daemon, uint32_t flags)
 TEST(the_simulator_says_that_it_has_no_libraries)
 {
 	rig_load(daemon_own_sim(NULL));
-	stderr_divert();
+	stderr_catch();
 	EXPECT(CUBLAS_STATUS_NOT_SUPPORTED, cublasCreate_v2, &handle);
-	ck_assert_str_eq(stderr_text(),
+	ck_assert_str_eq(stderr_caught(),
 			 "gpuplex: NVIDIA's math libraries need a real GPU, and this "
 			 "one is simulated\n");
 }
@@ -91,10 +91,10 @@ TEST_LOOP(a_call_that_is_not_covered_has_nvidias_version_and_names_itself_once, 
 		dlvsym(open_stand_in(cases[_i].soname), cases[_i].symbol, cases[_i].soname);
 	char line[128];
 
-	stderr_divert();
+	stderr_catch();
 	ck_assert(call && call() == cases[_i].status && call() == cases[_i].status);
 	snprintf(line, sizeof(line), "gpuplex: %s is not supported\n", cases[_i].symbol);
-	ck_assert_str_eq(stderr_text(), line);
+	ck_assert_str_eq(stderr_caught(), line);
 }
 
 TEST(the_cudnn_stand_in_gives_a_version_and_turns_pytorch_away)

@@ -99,15 +99,16 @@ TEST(what_is_not_covered_is_named_and_runs_nothing)
 	cublasLtMatmulAlgo_t foreign = { { 21, 15 } };
 
 	begin(any_daemon());
-	stderr_divert();
+	stderr_catch();
 	ck_assert_uint_eq(square_a(&foreign), CUBLAS_STATUS_NOT_SUPPORTED);
-	assert_contains(stderr_text(), "an algorithm that cublasLtMatmulAlgoGetHeuristic did not");
+	assert_contains(stderr_caught(),
+			"an algorithm that cublasLtMatmulAlgoGetHeuristic did not");
 	EXPECT(CUBLAS_STATUS_NOT_SUPPORTED, cublasLtMatmulDescSetAttribute, operation, 11, &a, 8);
-	assert_contains(stderr_text(), "cublasLtMatmulDescSetAttribute: attribute 11 is not");
+	assert_contains(stderr_caught(), "cublasLtMatmulDescSetAttribute: attribute 11 is not");
 
 	set_operation(CUBLASLT_MATMUL_DESC_EPILOGUE, 256, 4);
 	ck_assert_uint_eq(square_a(NULL), CUBLAS_STATUS_NOT_SUPPORTED);
-	assert_contains(stderr_text(), "CUBLASLT_MATMUL_DESC_EPILOGUE = 256 is not supported");
+	assert_contains(stderr_caught(), "CUBLASLT_MATMUL_DESC_EPILOGUE = 256 is not supported");
 	set_operation(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_DEFAULT, 4);
 	set_operation(CUBLASLT_MATMUL_DESC_POINTER_MODE, 2, 4);
 	ck_assert_uint_eq(square_a(NULL), CUBLAS_STATUS_NOT_SUPPORTED);

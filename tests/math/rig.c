@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "util/embed.h"
@@ -136,18 +135,4 @@ struct report last_report(void)
 
 	device_read(&report, (char *)workspace + WORKSPACE_SIZE - sizeof(report), sizeof(report));
 	return report;
-}
-
-void stderr_divert(void)
-{
-	ck_assert_int_eq(dup2(memfd_create("stderr", 0), STDERR_FILENO), STDERR_FILENO);
-}
-
-const char *stderr_text(void)
-{
-	static char *text;
-
-	free(text);
-	text = file_read("/proc/self/fd/%d", STDERR_FILENO);
-	return text;
 }

@@ -64,8 +64,4 @@ void expect_floats(const void *device, const float *wanted, size_t count);
 /* What the mock said about the last call that used the workspace, once that has run. */
 struct report last_report(void);
 
-/* What this process writes to stderr from now on, and all of that so far. */
-void stderr_divert(void);
-const char *stderr_text(void);
-
 #endif

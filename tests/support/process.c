@@ -216,3 +216,18 @@ void file_write(const char *path, const void *data, size_t size)
 	ck_assert_int_eq(write(fd, data, size), size);
 	close(fd);
 }
+
+void stderr_catch(void)
+{
+	ck_assert_int_eq(dup2(memfd_create("stderr", 0), STDERR_FILENO), STDERR_FILENO);
+}
+
+const char *stderr_caught(void)
+{
+	static char *text;
+
+	free(text);
+	text = file_read("/proc/self/fd/%d", STDERR_FILENO);
+	ck_assert_ptr_nonnull(text);
+	return text;
+}

@@ -79,4 +79,8 @@ char *file_read(const char *fmt, ...) PRINTF_LIKE(1, 2);
 
 void file_write(const char *path, const void *data, size_t size);
 
+/* Keeps what this process writes to stderr from now on; returns all of that so far. */
+void stderr_catch(void);
+const char *stderr_caught(void);
+
 #endif
