@@ -80,6 +80,34 @@ TEST(an_array_is_filled_sampled_written_and_read_back)
 	gpuplex_close(rig.client);
 }
 
+/* In rows of five bytes, the second row's first word is not aligned in the simulator's memory. */
+TEST(a_word_is_reduced_in_a_surface_of_odd_width)
+{
+	const struct gpuplex_array_shape shape = { .format = GPUPLEX_FORMAT_U8,
+						   .channels = 1,
+						   .width = 5,
+						   .height = 2,
+						   .flags = GPUPLEX_ARRAY_SURFACE };
+	static const uint8_t wanted[2][5] = { { 0 }, { 0, 5, 6, 8, 0 } };
+	struct gpuplex_texture surface;
+	struct gpuplex_pitched host;
+	uint32_t array;
+
+	start();
+	host = (struct gpuplex_pitched){ .address = ptr_to_u64(io->texels), .pitch = 5 };
+	assert_done(gpuplex_array_create(rig.client, &shape, &array));
+	assert_done(gpuplex_surface_create(rig.client, array, &surface));
+	memcpy(io->in.whole, (uint32_t[]){ 0, 1, 0x04030280, 0 }, sizeof(io->in));
+	run(&surface, REDUCE_ADD);
+	run(&surface, REDUCE_ADD);
+	assert_done(gpuplex_array_copy(rig.stream, array, NULL, &host,
+				       &(struct gpuplex_extent){ 5, 2, 1 },
+				       GPUPLEX_COPY_FROM_ARRAY));
+	assert_done(gpuplex_stream_sync(rig.stream));
+	ck_assert_mem_eq(io->texels, wanted, sizeof(wanted));
+	gpuplex_close(rig.client);
+}
+
 TEST(a_texture_views_device_memory)
 {
 	struct gpuplex_array_shape shape = { .format = GPUPLEX_FORMAT_F32,

@@ -3,6 +3,7 @@
 #include "backend/sim/texture.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "backend/sim/grid.h"
@@ -269,29 +270,23 @@ static uint64_t reduce(const struct ptx_form *form, bool is_signed, uint64_t old
 	return less == ptx_has(form, PTX_MOD_MIN) ? value : old;
 }
 
+/* Rows are dense, so a word may be aligned within its row and yet not for an atomic. */
+static pthread_mutex_t reduce_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static void surface_reduce(const struct image_op *op, const struct sim_texture *surface,
 			   void *bytes, uint64_t value)
 {
 	bool is_signed = ptx_has(op->form, PTX_MOD_P)
 				 ? format_is_signed(surface->shape.format)
 				 : ptx_type_class(op->form->types[0]) == PTX_CLASS_SIGNED;
-	_Atomic uint64_t *wide = bytes;
-	_Atomic uint32_t *narrow = bytes;
+	unsigned int shift = 64 - 8 * op->size;
+	uint64_t word = 0;
 
-	if (op->size == sizeof(*wide)) {
-		uint64_t old = *wide;
-
-		while (!atomic_compare_exchange_weak(wide, &old,
-						     reduce(op->form, is_signed, old, value)))
-			;
-	} else {
-		uint32_t old = *narrow;
-
-		while (!atomic_compare_exchange_weak(
-			narrow, &old,
-			reduce(op->form, is_signed, (uint64_t)old << 32, value << 32) >> 32))
-			;
-	}
+	pthread_mutex_lock(&reduce_lock);
+	memcpy(&word, bytes, op->size);
+	word = reduce(op->form, is_signed, word << shift, value << shift) >> shift;
+	memcpy(bytes, &word, op->size);
+	pthread_mutex_unlock(&reduce_lock);
 }
 
 SIM_HANDLER(surface_access)
