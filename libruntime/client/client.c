@@ -165,6 +165,7 @@ static int connect_to(const char *path, struct gpuplex **out)
 	client->tracing = tracing_is_wanted();
 	pthread_mutex_init(&client->lock, NULL);
 	pthread_mutex_init(&client->upload_turn, NULL);
+	pthread_mutex_init(&client->download_turn, NULL);
 	pthread_mutex_init(&client->output_lock, NULL);
 	list_init(&client->streams);
 	list_init(&client->modules);

@@ -41,6 +41,7 @@
  * @frugal: a quota has refused it a staging buffer, so it uses as few as it can
  * @transfers: large ones under way, which share the CPUs
  * @upload_turn: held while a large upload from a host buffer has the bus
+ * @download_turn: likewise for the other direction
  * @prints: launches so far of kernels that print
  * @prints_shown: what @prints was when all their text had been passed on
  * @prints_untracked: a stream was destroyed before such a kernel had finished
@@ -76,6 +77,7 @@ struct gpuplex {
 	atomic_bool frugal;
 	atomic_uint transfers;
 	pthread_mutex_t upload_turn;
+	pthread_mutex_t download_turn;
 	atomic_uint prints;
 	atomic_uint prints_shown;
 	bool prints_untracked;
@@ -250,6 +252,8 @@ int gx_write(struct gpuplex_stream *stream, uint64_t dst, const void *src, uint3
 int gx_span_check(const struct gpuplex_span *span);
 /* gpuplex_upload() on a stream that nothing holds, from memory that outlasts the copy unchanged. */
 int gx_upload_borrowed(struct gpuplex_stream *stream, uint64_t dst, const void *src, size_t size);
+/* gpuplex_download() for one of several streams that do the same kind of work. */
+int gx_download_in_turn(struct gpuplex_stream *stream, void *dst, uint64_t src, size_t size);
 
 /* caller.c and pipeline.c */
 

@@ -83,7 +83,7 @@ int gx_trace_download(struct gx_trace *trace, const struct gpuplex_span *dst, ui
 	uint64_t began = step_begin(trace);
 
 	return copy_end(trace, "download", dst->size, began,
-			gpuplex_download(trace->stream, dst->data, src, dst->size));
+			gx_download_in_turn(trace->stream, dst->data, src, dst->size));
 }
 
 int gx_trace_launch(struct gx_trace *trace, const struct gpuplex_shape *shape, void *const *args)

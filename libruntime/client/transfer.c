@@ -240,35 +240,16 @@ int gpuplex_upload(struct gpuplex_stream *stream, uint64_t dst, const void *src,
 	return transfer_run(stream, upload_pieces, (void *)src, dst, size);
 }
 
-/*
- * Uploads that share the bus all end late and together, and then so do their kernels, while
- * the bus idles. So they take turns. Queueing the next before the last has ended is slower.
- */
-static int upload_in_turn(struct gpuplex_stream *stream, uint64_t dst, uint64_t src, size_t size)
+static int copy_and_wait(struct gpuplex_stream *stream, uint64_t dst, uint64_t src, size_t size)
 {
 	uint64_t fence;
-	int ret;
+	int ret = gx_copy(stream, dst, src, size, GPUPLEX_CMD_PROMPT, &fence);
 
-	pthread_mutex_lock(&stream->client->upload_turn);
-	ret = gx_copy(stream, dst, src, size, GPUPLEX_CMD_PROMPT, &fence);
-	if (!ret)
-		ret = gpuplex_stream_wait(stream, fence, GPUPLEX_NO_DEADLINE);
-	pthread_mutex_unlock(&stream->client->upload_turn);
-	return ret;
-}
-
-int gx_upload_borrowed(struct gpuplex_stream *stream, uint64_t dst, const void *src, size_t size)
-{
-	if (!size || !is_pinned(stream->client, src, size))
-		return gpuplex_upload(stream, dst, src, size);
-	if (size < BYTES_PER_TURN)
-		return gpuplex_copy(stream, dst, ptr_to_u64(src), size);
-	return upload_in_turn(stream, dst, ptr_to_u64(src), size);
+	return ret ? ret : gpuplex_stream_wait(stream, fence, GPUPLEX_NO_DEADLINE);
 }
 
 int gpuplex_download(struct gpuplex_stream *stream, void *dst, uint64_t src, size_t size)
 {
-	uint64_t fence;
 	int ret;
 
 	if (!size)
@@ -278,6 +259,43 @@ int gpuplex_download(struct gpuplex_stream *stream, void *dst, uint64_t src, siz
 		return ret;
 	if (!is_pinned(stream->client, dst, size))
 		return transfer_run(stream, download_pieces, dst, src, size);
-	ret = gx_copy(stream, ptr_to_u64(dst), src, size, GPUPLEX_CMD_PROMPT, &fence);
-	return ret ? ret : gpuplex_stream_wait(stream, fence, GPUPLEX_NO_DEADLINE);
+	return copy_and_wait(stream, ptr_to_u64(dst), src, size);
+}
+
+/*
+ * Copies that share a direction of the bus all end late and together, and then so does what
+ * follows them, while the bus idles. So they take turns. Queueing the next before the last has
+ * ended is slower.
+ */
+static int copy_in_turn(struct gpuplex_stream *stream, pthread_mutex_t *turn, uint64_t dst,
+			uint64_t src, size_t size)
+{
+	int ret;
+
+	pthread_mutex_lock(turn);
+	ret = copy_and_wait(stream, dst, src, size);
+	pthread_mutex_unlock(turn);
+	return ret;
+}
+
+int gx_upload_borrowed(struct gpuplex_stream *stream, uint64_t dst, const void *src, size_t size)
+{
+	if (!size || !is_pinned(stream->client, src, size))
+		return gpuplex_upload(stream, dst, src, size);
+	if (size < BYTES_PER_TURN)
+		return gpuplex_copy(stream, dst, ptr_to_u64(src), size);
+	return copy_in_turn(stream, &stream->client->upload_turn, dst, ptr_to_u64(src), size);
+}
+
+int gx_download_in_turn(struct gpuplex_stream *stream, void *dst, uint64_t src, size_t size)
+{
+	int ret;
+
+	if (size < BYTES_PER_TURN || !is_pinned(stream->client, dst, size))
+		return gpuplex_download(stream, dst, src, size);
+	/* Or the turn would be held for as long as the kernel runs. */
+	ret = gpuplex_stream_sync(stream);
+	if (ret)
+		return ret;
+	return copy_in_turn(stream, &stream->client->download_turn, ptr_to_u64(dst), src, size);
 }

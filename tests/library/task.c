@@ -245,6 +245,26 @@ TEST(a_lost_context_cancels_the_rest)
 	plan_finish();
 }
 
+TEST(a_fault_is_reported_ahead_of_a_large_download)
+{
+	enum {
+		SIZE = 5 << 20
+	};
+	uint32_t *before = pattern_make(SIZE, 1);
+
+	rig_open_private(&plan.rig);
+	plan_make(1);
+	plan.rows[0].size = SIZE;
+	assert_done(gpuplex_host_alloc(plan.rig.client, SIZE, &plan.rows[0].data, NULL));
+	memcpy(plan.rows[0].data, before, SIZE);
+	/* The kernel reads its salt through a null pointer. */
+	plan.tasks[0].params.size = 0;
+	assert_fails(plan_run(1), EFAULT, "task 0");
+	ck_assert(!memcmp(plan.rows[0].data, before, SIZE));
+	free(before);
+	plan_finish();
+}
+
 TEST_ONCE(a_list_that_cannot_finish_is_refused_whole)
 {
 	struct gpuplex_pipeline *deep;
