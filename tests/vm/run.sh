@@ -18,6 +18,8 @@ root=$vm/root
 SPEED='mitigations=off norandmaps init_on_alloc=0 transparent_hugepage=never cryptomgr.notests'
 # A busy host must not look like a broken clock.
 CLOCK='no_timer_check tsc=reliable nowatchdog'
+# A redraw of the virtio GPU's framebuffer makes its driver warn, which would fail the run.
+NO_SCREEN='drm_kms_helper.fbdev_emulation=0'
 
 # Copies a product, without its debugging information, and the libraries that it needs.
 add_product() {
@@ -48,6 +50,7 @@ make_initramfs() {
 # The kernel writes to the first serial port, and the tests to the second.
 boot() {
 	local run=$1 debug='FZPU,gpuplex_*'
+	local options="console=ttyS0 quiet panic=-1 oops=panic $SPEED $CLOCK $NO_SCREEN"
 	# A clock that counts instructions: a busy host trips no timeout, and idling takes no time.
 	local machine=(-icount 'shift=2,sleep=off')
 
@@ -60,7 +63,7 @@ boot() {
 	timeout --foreground "${VM_TIMEOUT:-900}" qemu-system-x86_64 -accel tcg -nic none \
 		-nodefaults -display none -no-reboot -cpu Nehalem -m 2G "${machine[@]}" \
 		-kernel "$build/debian/guest/vmlinuz" -initrd "$vm/initramfs" \
-		-append "console=ttyS0 quiet panic=-1 oops=panic $SPEED $CLOCK slub_debug=$debug run=$run" \
+		-append "$options slub_debug=$debug run=$run" \
 		-serial "file:$vm/$run.console" -serial "file:$vm/$run.log" </dev/null || true
 	touch "$vm/$run".{console,log}
 	if ! grep -q '^end of run' "$vm/$run.log"; then
