@@ -38,7 +38,8 @@ fi
 status=0
 describe_library >"$build/libgpuplex.abi"
 abidiff --no-added-syms $baseline/libgpuplex.abi "$build/libgpuplex.abi" || status=1
-stand_in_symbols | comm -23 $baseline/stand-ins.txt - | sed 's/^/no longer exported: /' | grep . && status=1
-stand_in_symbols | grep -vE ' (_*cu|nvml|la_|_ZNK2at)' | sed "s/^/should not be exported: /" | grep . && status=1
+stand_in_symbols >"$build/stand-ins.txt"
+comm -23 $baseline/stand-ins.txt "$build/stand-ins.txt" | sed 's/^/no longer exported: /' | grep . && status=1
+grep -vE ' (_*cu|nvml|la_|_ZNK2at)' "$build/stand-ins.txt" | sed "s/^/should not be exported: /" | grep . && status=1
 ((status)) || echo "abi.sh: the libraries keep their ABI"
 exit $status

@@ -31,7 +31,7 @@ podman_takes_the_spec() {
 }
 
 container_is_a_tenant_across_a_restart() {
-	local id cgroup
+	local id cgroup pid
 
 	id=$(podman --runtime crun run -d --device gpuplex/gpu=all --uidmap 0:200000:2000 --user 1000 \
 		--cap-drop all debian:12 /bin/sh -c \
@@ -41,8 +41,9 @@ container_is_a_tenant_across_a_restart() {
 	restart
 	podman kill --signal USR1 "$id"
 	eventually says "201000 .*attached.*$cgroup" gpuctl ps --wide
+	pid=$(gpuctl ps --json | jq -e '.[0].pid')
 	for namespace in pid mnt user; do
-		[[ ! /proc/$(gpuctl ps --json | jq '.[0].pid')/ns/$namespace -ef /proc/self/ns/$namespace ]]
+		[[ -e /proc/$pid/ns/$namespace && ! /proc/$pid/ns/$namespace -ef /proc/self/ns/$namespace ]]
 	done
 	says "^gpuplex_client_memory_bytes\\{.*cgroup=\"$cgroup" gpuctl metrics
 	says "^gpuplex_account_memory_limit_bytes\\{.*name=\"$cgroup\"\\} 1073741824" gpuctl metrics
