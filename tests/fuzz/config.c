@@ -65,4 +65,4 @@ static bool run(const void *data, size_t size)
 	return !err;
 }
 
-const struct fuzz_target fuzz_config = { "config", seed, run };
+const struct fuzz_target fuzz_config = { "config", seed, 6, run };

@@ -20,11 +20,13 @@ typedef void fuzz_sink(const void *data, size_t size);
  * struct fuzz_target - something to feed with bytes
  * @name: of the target and its file
  * @seed: gives @sink each input to start from
+ * @min_seeds: how many those are at least, since some pick them with the code under test
  * @run: tries one input; true if the code under test accepted some of it
  */
 struct fuzz_target {
 	const char *name;
 	void (*seed)(fuzz_sink *sink);
+	unsigned int min_seeds;
 	bool (*run)(const void *data, size_t size);
 };
 

@@ -39,7 +39,7 @@ static bool is_guardable(const char *text)
 }
 
 /* Each parameter of a pointer's size points to @memory, and each other byte is 3. */
-static void launch(struct raw *raw, const struct gpuplex_ioc_kernel *kernel, uint64_t memory)
+static bool launch(struct raw *raw, const struct gpuplex_ioc_kernel *kernel, uint64_t memory)
 {
 	struct gpuplex_ioc_params layout = { .kernel = kernel->handle };
 	static uint8_t args[GPUPLEX_MAX_ARGS];
@@ -54,25 +54,29 @@ static void launch(struct raw *raw, const struct gpuplex_ioc_kernel *kernel, uin
 			memcpy(args + layout.params[i].offset, &memory, sizeof(memory));
 	batch_launch(&batch, kernel->handle, 2, THREADS, args, kernel->info.args_size)->shared =
 		SHARED_SIZE;
-	if (!raw_submit(raw, raw->stream, &batch, 0, &fence))
-		IOCTL(raw, STREAM_WAIT, stream_wait, .stream = raw->stream, .fence = fence,
-		      .deadline = now_ns() + RUN_TIME);
+	if (raw_submit(raw, raw->stream, &batch, 0, &fence))
+		return false;
+	IOCTL(raw, STREAM_WAIT, stream_wait, .stream = raw->stream, .fence = fence,
+	      .deadline = now_ns() + RUN_TIME);
+	return true;
 }
 
-static void load_and_launch(const char *text)
+static bool load_and_launch(const char *text)
 {
 	struct gpuplex_ioc_kernel kernel = { .flags = GPUPLEX_KERNEL_BY_INDEX };
 	struct raw raw;
+	bool launched;
 
 	served_configure("[sim]\nmimic_driver = yes\nthreads = 2\n[user *]\nguard = yes\n");
 	raw_connect(&raw, served_daemon());
 	ck_assert(raw.attach.context_flags & GPUPLEX_CONTEXT_GUARDED);
-	if (!raw_try_load(&raw, (struct image){ text, strlen(text) }, &kernel.module) &&
-	    !raw_ioctl(&raw, GPUPLEX_IOC_KERNEL, &kernel))
-		launch(&raw, &kernel, raw_alloc(&raw, MEMORY_SIZE));
+	launched = !raw_try_load(&raw, (struct image){ text, strlen(text) }, &kernel.module) &&
+		   !raw_ioctl(&raw, GPUPLEX_IOC_KERNEL, &kernel) &&
+		   launch(&raw, &kernel, raw_alloc(&raw, MEMORY_SIZE));
 	raw_close(&raw);
 	served_check(false);
 	served_bystander();
+	return launched;
 }
 
 static bool run(const void *data, size_t size)
@@ -82,9 +86,7 @@ static bool run(const void *data, size_t size)
 
 	if (!text)
 		abort();
-	accepted = is_guardable(text);
-	if (accepted)
-		load_and_launch(text);
+	accepted = is_guardable(text) && load_and_launch(text);
 	free(text);
 	return accepted;
 }
@@ -106,4 +108,4 @@ static void seed(fuzz_sink *sink)
 	fuzz_ptx_seeds(seed_if_guardable);
 }
 
-const struct fuzz_target fuzz_guard = { "guard", seed, run };
+const struct fuzz_target fuzz_guard = { "guard", seed, 134, run };

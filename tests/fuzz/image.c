@@ -132,4 +132,4 @@ static bool run(const void *data, size_t size)
 	}
 }
 
-const struct fuzz_target fuzz_image = { "image", seed, run };
+const struct fuzz_target fuzz_image = { "image", seed, 7, run };

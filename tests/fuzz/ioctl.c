@@ -227,4 +227,4 @@ static bool run(const void *data, size_t size)
 	return script_end(script);
 }
 
-const struct fuzz_target fuzz_ioctl = { "ioctl", seed, run };
+const struct fuzz_target fuzz_ioctl = { "ioctl", seed, 18, run };

@@ -50,4 +50,4 @@ static void seed(fuzz_sink *sink)
 	}
 }
 
-const struct fuzz_target fuzz_library = { "library", seed, run };
+const struct fuzz_target fuzz_library = { "library", seed, 284, run };

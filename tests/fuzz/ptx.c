@@ -177,4 +177,4 @@ static bool run(const void *data, size_t size)
 	return true;
 }
 
-const struct fuzz_target fuzz_ptx = { "ptx", fuzz_ptx_seeds, run };
+const struct fuzz_target fuzz_ptx = { "ptx", fuzz_ptx_seeds, 137, run };

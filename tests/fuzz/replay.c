@@ -25,7 +25,8 @@ TEST_LOOP(every_seed_is_accepted, ARRAY_SIZE(targets))
 	target = targets[_i];
 	target->seed(replay);
 	served_stop();
-	ck_assert_msg(seeds && accepted == seeds, "%s: %u of %u", target->name, accepted, seeds);
+	ck_assert_msg(seeds >= target->min_seeds, "%s has only %u seeds", target->name, seeds);
+	ck_assert_msg(accepted == seeds, "%s: %u of %u", target->name, accepted, seeds);
 }
 
 #define FINDING(target_, text)                          \

@@ -119,4 +119,4 @@ static bool run(const void *data, size_t size)
 	return script_end(script) && !failed;
 }
 
-const struct fuzz_target fuzz_ring = { "ring", seed, run };
+const struct fuzz_target fuzz_ring = { "ring", seed, 9, run };

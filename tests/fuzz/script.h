@@ -55,14 +55,14 @@ struct step {
 	};
 };
 
-/* For seeds. @type is a struct's name without "gpuplex_", and @base where that struct starts. */
-#define FIELD(base, type, field)                               \
-	.at = (base) + offsetof(struct gpuplex_##type, field), \
+/* For seeds. @type is a struct's name without "gpuplex_". */
+#define FIELD(type, field)                            \
+	.at = offsetof(struct gpuplex_##type, field), \
 	.width = sizeof(((struct gpuplex_##type *)0)->field)
 #define RESULT(slot_, type, field) .slot = slot_, .from = offsetof(struct gpuplex_ioc_##type, field)
-#define SET(type, field, ...)                                \
-	{                                                    \
-		STEP_SET, FIELD(0, type, field), __VA_ARGS__ \
+#define SET(type, field, ...)                             \
+	{                                                 \
+		STEP_SET, FIELD(type, field), __VA_ARGS__ \
 	}
 #define SET_TO(type, field, number) SET(type, field, .value = number)
 #define SET_NAME(type, field, name)                                                              \

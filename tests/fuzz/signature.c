@@ -61,4 +61,4 @@ static bool run(const void *data, size_t size)
 	return !ret;
 }
 
-const struct fuzz_target fuzz_signature = { "signature", seed, run };
+const struct fuzz_target fuzz_signature = { "signature", seed, 4, run };
