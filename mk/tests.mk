@@ -18,8 +18,8 @@ endef
 $(foreach suite,$(SUITES),$(eval $(call suite_rule,$(suite))))
 
 # These compare our declarations with the toolkit's, where there is one.
-$(call objects,tests/compat/header.c tests/math/header.c): ALL_CPPFLAGS += \
-	-idirafter /usr/local/cuda/include
+$(call objects,tests/compat/header.c tests/cudart/header.c tests/math/header.c \
+		tests/unit/cuda_header.c): ALL_CPPFLAGS += -idirafter /usr/local/cuda/include
 
 # The front end's suite makes each allocation fail in turn.
 $(BUILD)/tests/ptx: ALL_LDFLAGS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
@@ -51,7 +51,7 @@ $(TEST_RUNNER): tests/run.sh tests/. mk/tests.mk
 
 # The kernel's headers serve both word sizes, so this needs no 32-bit libraries.
 PINNED_32 = $(CC) -m32 -fsyntax-only -Ikmod -idirafter /usr/include/$(shell $(CC) -dumpmachine)
-$(BUILD)/obj/tests/abi/pinned32.ok: tests/abi/pinned.c kmod/uapi/gpuplex.h | deps-test
+$(BUILD)/obj/tests/abi/pinned32.ok: tests/abi/pinned.c $(wildcard kmod/uapi/*.h) | deps-test
 	$(call say,CC32)
 	$(Q)if echo '#include <linux/ioctl.h>' | $(PINNED_32) -xc - 2>/dev/null; then $(PINNED_32) $<; \
 	else echo "skipped the ABI's 32-bit layout: $(CC) cannot compile for it"; fi

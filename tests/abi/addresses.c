@@ -45,7 +45,7 @@ TEST_ONCE(a_client_that_keeps_moving_leaves_only_so_many_ranges_behind)
 	uint64_t before;
 	pid_t worker;
 
-	if (test_rounds(8) < 8)
+	if (test_is_slow())
 		test_skip("needs a machine that is not emulated");
 	raw_open(&raw, daemon_own_sim(NULL));
 	assert_ok(raw_ioctl(&raw, GPUPLEX_IOC_ATTACH, &raw.attach));
@@ -56,4 +56,24 @@ TEST_ONCE(a_client_that_keeps_moving_leaves_only_so_many_ranges_behind)
 				.device_size = size, .host_size = size));
 	ck_assert_uint_lt(process_status(worker, "VmSize") * KIB, before + moves * size);
 	raw_alloc(&raw, size);
+}
+
+TEST_ONCE(a_context_on_a_large_gpu_has_addresses_for_a_thousand_clients)
+{
+	const struct daemon *daemon =
+		daemon_own_sim("[daemon]\nmax_clients = 4000\n[sim]\nmemory = 141G\n");
+	static struct raw crowd[1000];
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	if (test_is_slow() || files.rlim_max < 2048 || setrlimit(RLIMIT_NOFILE, &files))
+		test_skip("needs 2,048 descriptors, and a machine that is not emulated");
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++) {
+		raw_open(&crowd[i], daemon);
+		assert_ok(raw_ioctl(&crowd[i], GPUPLEX_IOC_ATTACH, &crowd[i].attach));
+	}
+	ck_assert_uint_eq(crowd[150].attach.device_size, 141 * GIB);
+	ck_assert_uint_eq(crowd[999].attach.device_size, 16 * GIB);
+	assert_serves(daemon);
 }

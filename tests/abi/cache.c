@@ -42,11 +42,6 @@ static void limit_client(uint32_t field, struct gpuplex_limits limits)
 			.policy.limits = limits));
 }
 
-static int try_alloc(struct raw *owner, uint64_t size)
-{
-	return IOCTL(owner, MEM_ALLOC, mem_alloc, .size = size);
-}
-
 TEST(what_is_on_the_shelf_counts_as_freed_until_it_is_taken_back)
 {
 	struct gpuplex_shelf *shelf;
@@ -109,13 +104,13 @@ TEST_LOOP(caches_are_given_back_before_a_quota_refuses, node_is("socket") ? 4 : 
 	raw_alloc(&rival, taken);
 
 	address = raw_alloc(&raw, 48 * MIB);
-	assert_errno(try_alloc(&rival, 48 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&rival, 48 * MIB), EDQUOT);
 	if (_i & 2)
 		shelve(&raw, shelf, address);
 	else
 		assert_ok(raw_free(&raw, address));
-	assert_ok(try_alloc(&rival, 48 * MIB));
-	assert_errno(try_alloc(&raw, 48 * MIB), EDQUOT);
+	assert_ok(raw_try_alloc(&rival, 48 * MIB));
+	assert_errno(raw_try_alloc(&raw, 48 * MIB), EDQUOT);
 }
 
 /* The library leaves nothing on the shelf when it launches on the simulator. */
@@ -135,7 +130,7 @@ TEST(work_queued_after_a_free_does_not_keep_the_memory)
 	raw_queue(&raw, gated, &batch);
 	if (!backend_is("sim"))
 		hold_start(&hold, &raw);
-	assert_ok(try_alloc(&raw, 32 * MIB));
+	assert_ok(raw_try_alloc(&raw, 32 * MIB));
 	if (!backend_is("sim"))
 		hold_release(&hold);
 }
@@ -166,8 +161,8 @@ TEST(a_lowered_quota_refuses_even_what_is_cached_or_fits_in_a_slab)
 	raw_alloc(&raw, 16 * MIB);
 	assert_ok(raw_free(&raw, raw_alloc(&raw, 4 * MIB)));
 	limit_client(GPUPLEX_SET_MEMORY, (struct gpuplex_limits){ .memory = 8 * MIB });
-	assert_errno(try_alloc(&raw, 4 * MIB), EDQUOT);
-	assert_errno(try_alloc(&raw, 512), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 4 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 512), EDQUOT);
 	ck_assert_uint_eq(raw_mem_info(&raw).free, 0);
 	ck_assert_uint_eq(raw_mem_info(&raw).used, 18 * MIB);
 }
@@ -181,7 +176,7 @@ TEST(arrays_and_host_buffers_are_charged_and_refunded)
 	limit_client(GPUPLEX_SET_MEMORY | GPUPLEX_SET_PINNED,
 		     (struct gpuplex_limits){ .memory = 8 * MIB, .pinned = MIB });
 	assert_ok(raw_ioctl(&raw, GPUPLEX_IOC_ARRAY_CREATE, &array));
-	assert_errno(try_alloc(&raw, 4 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 4 * MIB), EDQUOT);
 	assert_ok(IOCTL(&raw, ARRAY_DESTROY, destroy, .handle = array.handle));
 	raw_alloc(&raw, 4 * MIB);
 	assert_errno(raw_ioctl(&raw, GPUPLEX_IOC_ARRAY_CREATE, &array), EDQUOT);
@@ -225,7 +220,7 @@ TEST(what_is_freed_after_the_shared_fence_has_passed_is_free_at_once)
 	uint64_t address;
 	pid_t child;
 
-	if (test_rounds(8) < 8)
+	if (test_is_slow())
 		test_skip("an emulated machine may take longer than the worker waits");
 	raw_connect(&raw, daemon_shared());
 	limit_client(GPUPLEX_SET_MEMORY, (struct gpuplex_limits){ .memory = 2 * MIB });
@@ -246,7 +241,7 @@ TEST(what_is_freed_after_the_shared_fence_has_passed_is_free_at_once)
 		_exit(0);
 	}
 	assert_ok(raw_free(&raw, address));
-	assert_ok(try_alloc(&raw, 2 * MIB));
+	assert_ok(raw_try_alloc(&raw, 2 * MIB));
 	ck_assert_int_eq(child_wait(child), 0);
 }
 

@@ -71,13 +71,12 @@ TEST_LOOP(only_a_module_may_be_sealed_against_writing, USES)
 TEST_LOOP(other_descriptors_are_refused, USES)
 {
 	const struct daemon *daemon = daemon_shared();
+	const char *path = daemon_file(daemon, "ordinary");
 	struct baton pipe;
-	char path[128];
 	int file;
 
 	raw_connect(&raw, daemon);
 	baton_init(&pipe);
-	snprintf(path, sizeof(path), "%s/ordinary", daemon->dir);
 	file = filled(open(path, O_RDWR | O_CREAT, 0600), SIZE);
 
 	assert_errno(offer(_i, file), EINVAL);

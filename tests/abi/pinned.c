@@ -7,6 +7,7 @@
 
 #pragma GCC diagnostic error "-Wpadded"
 #include "uapi/gpuplex.h"
+#include "uapi/gpuplex_control.h"
 
 #define NUMBER(name, value) _Static_assert(GPUPLEX_##name == (value), #name " has changed")
 #define STRUCT(type, size)                                                         \
@@ -750,3 +751,28 @@ FIELD(msg, tag, 8, 8);
 FIELD(msg, client, 16, 8);
 FIELD(msg, result, 24, 4);
 FIELD(msg, thread, 28, 4);
+
+NUMBER(CONTROL_RECEIVE, 0xc030d9f0);
+NUMBER(CONTROL_SEND, 0x4030d9f1);
+NUMBER(CONTROL_MAX_REQUESTS, 2048);
+NUMBER(CONTROL_MAX_COPIES, 4);
+NUMBER(MSG_OPEN, 0x100);
+NUMBER(MSG_CLOSE, 0x101);
+NUMBER(MSG_REFUSED, 0x102);
+NUMBER(MSG_EVENTS, 0x103);
+
+STRUCT(opener, 16);
+FIELD(opener, pid, 0, 4);
+FIELD(opener, uid, 4, 4);
+FIELD(opener, gid, 8, 4);
+FIELD(opener, pad, 12, 4);
+
+STRUCT(events, 8);
+FIELD(events, events, 0, 4);
+FIELD(events, pad, 4, 4);
+
+STRUCT(control, 48);
+FIELD(control, msg, 0, 32);
+FIELD(control, payload, 32, 8);
+FIELD(control, size, 40, 4);
+FIELD(control, fd, 44, 4);

@@ -13,6 +13,7 @@
  * @pad: its padding
  * @flags: flags that it reads
  * @handle: a handle that it looks up
+ * @traits: NEEDS_ATTACH and MAY_FAIL
  */
 struct request {
 	const char *name;
@@ -20,44 +21,64 @@ struct request {
 	int pad;
 	int flags;
 	int handle;
+	int traits;
 };
+
+#define NEEDS_ATTACH 1
+/* A well-formed one can be refused for the sake of the node, the back end or the daemon's state. */
+#define MAY_FAIL 2
 
 #define AT(type, field) offsetof(struct gpuplex_ioc_##type, field)
 #define NAMED(name) #name, GPUPLEX_IOC_##name
 
 static const struct request requests[] = {
-	{ NAMED(VERSION), -1, -1, -1 },
-	{ NAMED(GPU), AT(gpu, pad), -1, -1 },
-	{ NAMED(ATTACH), AT(attach, pad), AT(attach, flags), -1 },
-	{ NAMED(ERROR), -1, -1, -1 },
-	{ NAMED(STATUS), -1, -1, -1 },
-	{ NAMED(LIST_CLIENT), AT(list_client, pad), -1, -1 },
-	{ NAMED(LIST_CONTEXT), AT(list_context, pad), -1, -1 },
-	{ NAMED(LIST_ACCOUNT), AT(list_account, pad), -1, -1 },
-	{ NAMED(GPU_STATE), -1, -1, -1 },
-	{ NAMED(POLICY), AT(policy, pad), AT(policy, flags), -1 },
-	{ NAMED(RELOAD), AT(reload, pad), AT(reload, flags), -1 },
-#define FIRST_ATTACHED 11
-	{ NAMED(TEXT), -1, -1, -1 },
-	{ NAMED(MEM_ALLOC), AT(mem_alloc, pad), AT(mem_alloc, flags), -1 },
-	{ NAMED(MEM_FREE), -1, -1, -1 },
-	{ NAMED(MEM_INFO), -1, -1, -1 },
-	{ NAMED(MEM_EXPORT), AT(mem_export, uid), AT(mem_export, flags), -1 },
-	{ NAMED(MEM_IMPORT), AT(mem_import, pad), AT(mem_import, flags), -1 },
-	{ NAMED(BUFFER_CREATE), AT(buffer_create, pad), AT(buffer_create, flags), -1 },
-	{ NAMED(BUFFER_DESTROY), AT(destroy, pad), -1, 0 },
-	{ NAMED(MODULE_LOAD), -1, AT(module_load, flags), -1 },
-	{ NAMED(MODULE_UNLOAD), AT(destroy, pad), -1, 0 },
-	{ NAMED(KERNEL), -1, AT(kernel, flags), 0 },
-	{ NAMED(PARAMS), AT(params, pad), -1, 0 },
-	{ NAMED(GLOBAL), AT(global, pad), -1, 0 },
-	{ NAMED(STREAM_CREATE), -1, AT(stream_create, flags), -1 },
-	{ NAMED(STREAM_DESTROY), AT(destroy, pad), -1, 0 },
-	{ NAMED(STREAM_SUBMIT), AT(stream_submit, pad), AT(stream_submit, flags), 0 },
-	{ NAMED(STREAM_KICK), AT(stream_kick, pad), -1, -1 },
-	{ NAMED(STREAM_WAIT), -1, AT(stream_wait, flags), 0 },
-	{ NAMED(STREAM_NOTIFY), AT(stream_notify, pad), -1, 0 },
-	{ NAMED(STREAM_RESET), AT(stream_reset, pad), -1, 0 },
+	{ NAMED(VERSION), -1, -1, -1, 0 },
+	{ NAMED(GPU), AT(gpu, pad), -1, -1, 0 },
+	{ NAMED(ATTACH), AT(attach, pad), AT(attach, flags), -1, 0 },
+	{ NAMED(ERROR), -1, -1, -1, 0 },
+	{ NAMED(STATUS), -1, -1, -1, 0 },
+	{ NAMED(LIST_CLIENT), AT(list_client, pad), -1, -1, 0 },
+	{ NAMED(LIST_CONTEXT), AT(list_context, pad), -1, -1, 0 },
+	{ NAMED(LIST_ACCOUNT), AT(list_account, pad), -1, -1, 0 },
+	{ NAMED(GPU_STATE), -1, -1, -1, 0 },
+	{ NAMED(POLICY), AT(policy, pad), AT(policy, flags), -1, 0 },
+	{ NAMED(RELOAD), AT(reload, pad), AT(reload, flags), -1, 0 },
+	{ NAMED(LIST_PROCESS), AT(list_process, pad), -1, -1, MAY_FAIL },
+	{ NAMED(JOB), AT(job, pad), AT(job, flags), -1, MAY_FAIL },
+	{ NAMED(RESERVE), -1, AT(reserve, flags), -1, MAY_FAIL },
+	{ NAMED(EVENT), -1, -1, -1, MAY_FAIL },
+	{ NAMED(TRACE), AT(trace, pad), -1, -1, MAY_FAIL },
+	{ NAMED(EVICT), AT(evict, pad), -1, -1, MAY_FAIL },
+	{ NAMED(DRAIN), -1, AT(drain, flags), -1, 0 },
+	{ NAMED(TEXT), -1, -1, -1, NEEDS_ATTACH },
+	{ NAMED(MEM_ALLOC), AT(mem_alloc, pad), AT(mem_alloc, flags), -1, NEEDS_ATTACH },
+	{ NAMED(MEM_FREE), -1, -1, -1, NEEDS_ATTACH },
+	{ NAMED(MEM_INFO), -1, -1, -1, NEEDS_ATTACH },
+	{ NAMED(MEM_EXPORT), AT(mem_export, uid), AT(mem_export, flags), -1, NEEDS_ATTACH },
+	{ NAMED(MEM_IMPORT), AT(mem_import, pad), AT(mem_import, flags), -1, NEEDS_ATTACH },
+	{ NAMED(BUFFER_CREATE), AT(buffer_create, pad), AT(buffer_create, flags), -1,
+	  NEEDS_ATTACH },
+	{ NAMED(BUFFER_DESTROY), AT(destroy, pad), -1, 0, NEEDS_ATTACH },
+	{ NAMED(MODULE_LOAD), -1, AT(module_load, flags), -1, NEEDS_ATTACH },
+	{ NAMED(MODULE_UNLOAD), AT(destroy, pad), -1, 0, NEEDS_ATTACH },
+	{ NAMED(KERNEL), -1, AT(kernel, flags), 0, NEEDS_ATTACH },
+	{ NAMED(PARAMS), AT(params, pad), -1, 0, NEEDS_ATTACH },
+	{ NAMED(GLOBAL), AT(global, pad), -1, 0, NEEDS_ATTACH },
+	{ NAMED(STREAM_CREATE), -1, AT(stream_create, flags), -1, NEEDS_ATTACH },
+	{ NAMED(STREAM_DESTROY), AT(destroy, pad), -1, 0, NEEDS_ATTACH },
+	{ NAMED(STREAM_SUBMIT), AT(stream_submit, pad), AT(stream_submit, flags), 0, NEEDS_ATTACH },
+	{ NAMED(STREAM_KICK), AT(stream_kick, pad), -1, -1, NEEDS_ATTACH },
+	{ NAMED(STREAM_WAIT), -1, AT(stream_wait, flags), 0, NEEDS_ATTACH },
+	{ NAMED(STREAM_NOTIFY), AT(stream_notify, pad), -1, 0, NEEDS_ATTACH },
+	{ NAMED(STREAM_RESET), AT(stream_reset, pad), -1, 0, NEEDS_ATTACH },
+	{ NAMED(MEM_SHELF), -1, AT(mem_shelf, flags), -1, NEEDS_ATTACH },
+	{ NAMED(ARRAY_CREATE), AT(array_create, pad), AT(array_create, flags), -1, NEEDS_ATTACH },
+	{ NAMED(ARRAY_DESTROY), AT(destroy, pad), -1, 0, NEEDS_ATTACH },
+	{ NAMED(TEXTURE_CREATE), AT(texture_create, pad), AT(texture_create, flags), -1,
+	  NEEDS_ATTACH },
+	{ NAMED(TEXTURE_DESTROY), AT(destroy, pad), -1, 0, NEEDS_ATTACH },
+	{ NAMED(COPY), AT(copy, pad), AT(copy, flags), -1, NEEDS_ATTACH | MAY_FAIL },
+	{ NAMED(LIBRARY), -1, AT(library, flags), -1, NEEDS_ATTACH | MAY_FAIL },
 };
 
 static struct raw raw;
@@ -75,6 +96,15 @@ static union argument {
 	struct gpuplex_ioc_kernel kernel;
 	struct gpuplex_ioc_global global;
 	struct gpuplex_ioc_stream_submit submit;
+	struct gpuplex_ioc_mem_shelf shelf;
+	struct gpuplex_ioc_copy copy;
+	struct gpuplex_ioc_array_create array;
+	struct gpuplex_ioc_texture_create texture;
+	struct gpuplex_ioc_library library;
+	struct gpuplex_ioc_reserve reserve;
+	struct gpuplex_ioc_trace trace;
+	struct gpuplex_ioc_evict evict;
+	struct gpuplex_ioc_drain drain;
 } arg;
 
 static unsigned long resized(unsigned long cmd, size_t size)
@@ -93,6 +123,26 @@ static struct gpuplex_token foreign_token(void)
 	return export.token;
 }
 
+static const struct gpuplex_ioc_array_create small_array = { .format = GPUPLEX_FORMAT_U8,
+							     .channels = 1,
+							     .width = 8 };
+
+static uint32_t new_array(struct raw *owner)
+{
+	struct gpuplex_ioc_array_create array = small_array;
+
+	assert_ok(raw_ioctl(owner, GPUPLEX_IOC_ARRAY_CREATE, &array));
+	return array.handle;
+}
+
+static uint32_t new_texture(struct raw *owner)
+{
+	struct gpuplex_ioc_texture_create texture = { .array = new_array(owner) };
+
+	assert_ok(raw_ioctl(owner, GPUPLEX_IOC_TEXTURE_CREATE, &texture));
+	return texture.handle;
+}
+
 /* Makes @arg one that @cmd accepts, of objects that @owner gets. */
 static void make_valid(struct raw *owner, unsigned long cmd)
 {
@@ -100,6 +150,40 @@ static void make_valid(struct raw *owner, unsigned long cmd)
 	switch (cmd) {
 	case GPUPLEX_IOC_POLICY:
 		arg.words[0] = GPUPLEX_SCOPE_CLIENT;
+		break;
+	case GPUPLEX_IOC_RESERVE:
+		assert_ok(IOCTL(&raw, JOB, job, .flags = GPUPLEX_JOB_BEGIN));
+		arg.reserve.size = 1;
+		break;
+	case GPUPLEX_IOC_TRACE:
+		arg.trace.context = UINT64_MAX;
+		break;
+	case GPUPLEX_IOC_EVICT:
+		arg.evict.target =
+			(struct gpuplex_target){ .scope = GPUPLEX_SCOPE_CLIENT, .id = UINT64_MAX };
+		break;
+	case GPUPLEX_IOC_DRAIN:
+		arg.drain.flags = GPUPLEX_DRAIN_RESUME;
+		break;
+	case GPUPLEX_IOC_MEM_SHELF:
+		arg.shelf.fd = sealed_memfd(NULL, sizeof(struct gpuplex_shelf));
+		break;
+	case GPUPLEX_IOC_COPY:
+		arg.copy = (struct gpuplex_ioc_copy){ .device = raw_alloc(owner, 1),
+						      .pointer = ptr_to_u64("x"),
+						      .size = 1 };
+		break;
+	case GPUPLEX_IOC_ARRAY_CREATE:
+		arg.array = small_array;
+		break;
+	case GPUPLEX_IOC_ARRAY_DESTROY:
+		arg.words[0] = new_array(owner);
+		break;
+	case GPUPLEX_IOC_TEXTURE_CREATE:
+		arg.texture.array = new_array(owner);
+		break;
+	case GPUPLEX_IOC_TEXTURE_DESTROY:
+		arg.words[0] = new_texture(owner);
 		break;
 	case GPUPLEX_IOC_TEXT:
 		arg.text.source = GPUPLEX_TEXT_LOG;
@@ -170,13 +254,34 @@ static void refuse(const struct request *request, size_t size, size_t offset, ui
 	ck_assert_mem_eq(answer.words, sent.words, sizeof(sent.words));
 }
 
+static void assert_well_formed(const struct request *request, int result)
+{
+	if (!(request->traits & MAY_FAIL) || result == -EINVAL || result == -E2BIG)
+		check_result(result, 0, request->name, __FILE__, __LINE__);
+}
+
+TEST_ONCE(the_table_has_every_ioctl)
+{
+	size_t known = 0;
+
+	raw_open(&raw, daemon_shared());
+	/* So that none of them runs. */
+	arg.words[GPUPLEX_MAX_IOCTL / 4 - 1] = 1;
+	for (unsigned int number = 0; number <= _IOC_NRMASK; number++)
+		known += raw_ioctl(&raw, resized(GPUPLEX_IOC(number, version), GPUPLEX_MAX_IOCTL),
+				   &arg) != -ENOTTY;
+	ck_assert_uint_eq(known, ARRAY_SIZE(requests));
+}
+
 TEST_LOOP(padding_flags_and_unknown_tails_must_be_zero, ARRAY_SIZE(requests))
 {
 	const struct request *request = &requests[_i];
 	size_t size = _IOC_SIZE(request->cmd);
 
-	raw_open(&raw, daemon_shared());
-	if (request->cmd != GPUPLEX_IOC_ATTACH)
+	/* On a GPU, the math libraries would stay in the shared context. */
+	raw_open(&raw,
+		 request->cmd == GPUPLEX_IOC_LIBRARY ? daemon_own_sim(NULL) : daemon_shared());
+	if (request->cmd != GPUPLEX_IOC_ATTACH && request->cmd != GPUPLEX_IOC_RESERVE)
 		assert_ok(raw_attach(&raw, 0, ""));
 	make_valid(&raw, request->cmd);
 
@@ -191,7 +296,8 @@ TEST_LOOP(padding_flags_and_unknown_tails_must_be_zero, ARRAY_SIZE(requests))
 	refuse(request, GPUPLEX_MAX_IOCTL + 8, size, 0, E2BIG);
 
 	/* So the argument was good but for those words, and the refusals did nothing. */
-	assert_ok(raw_ioctl(&raw, resized(request->cmd, GPUPLEX_MAX_IOCTL), &arg));
+	assert_well_formed(request,
+			   raw_ioctl(&raw, resized(request->cmd, GPUPLEX_MAX_IOCTL), &arg));
 	ck_assert(mem_is_zero((char *)&arg + size, sizeof(arg) - size));
 }
 
@@ -202,12 +308,17 @@ TEST(most_requests_need_an_attached_client)
 	raw_open(&raw, daemon_shared());
 	raw_connect(&attached, daemon_shared());
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
-		if (requests[i].cmd == GPUPLEX_IOC_ATTACH)
+		const struct request *request = &requests[i];
+		int result;
+
+		if (request->cmd == GPUPLEX_IOC_ATTACH)
 			continue;
-		make_valid(&attached, requests[i].cmd);
-		check_result(raw_ioctl(&raw, requests[i].cmd, &arg),
-			     i >= FIRST_ATTACHED ? EINVAL : 0, requests[i].name, __FILE__,
-			     __LINE__);
+		make_valid(&attached, request->cmd);
+		result = raw_ioctl(&raw, request->cmd, &arg);
+		if (request->traits & NEEDS_ATTACH)
+			check_result(result, EINVAL, request->name, __FILE__, __LINE__);
+		else
+			assert_well_formed(request, result);
 	}
 }
 

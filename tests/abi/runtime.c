@@ -227,10 +227,13 @@ TEST_ONCE(kernels_launch_kernels)
 {
 	struct gpuplex_ioc_kernel fourth = { .flags = GPUPLEX_KERNEL_BY_INDEX, .index = 3 };
 	uint64_t counts;
+	int err;
 
 	raw_connect(&one.raw, daemon_own(NULL));
-	if (raw_try_load(&one.raw, IMAGE(nested_ptx), &one.module) == -EOPNOTSUPP)
+	err = raw_try_load(&one.raw, IMAGE(nested_ptx), &one.module);
+	if (err == -EOPNOTSUPP)
 		test_skip("%s", raw_why.abi.message);
+	assert_ok(err);
 	counts = one.data.address = raw_alloc(&one.raw, 2 * sizeof(uint32_t));
 	batch_fill(&batch, counts, 2 * sizeof(uint32_t), 0);
 	assert_ok(run(&one, "root", 1, 4));

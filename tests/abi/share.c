@@ -246,6 +246,8 @@ TEST_ONCE(another_user_needs_the_owners_leave)
 			.uid = UID_ALICE));
 	ck_assert_int_eq(import_as_alice(daemon, token), 0);
 	ck_assert_uint_eq(raw_peek(&owner, address + MIB), UID_ALICE);
+	assert_ok(IOCTL(&owner, MEM_EXPORT, mem_export, .address = address));
+	ck_assert_int_eq(import_as_alice(daemon, token), EPERM);
 	assert_ok(IOCTL(&owner, MEM_EXPORT, mem_export, address, .flags = GPUPLEX_EXPORT_ANYBODY));
 	ck_assert_int_eq(import_as_alice(daemon, token), 0);
 }

@@ -128,6 +128,7 @@ TEST_ONCE(every_instruction_gives_what_the_hardware_does)
 	unsigned int wrong = 0;
 	uint64_t memory;
 
+	ck_assert_msg(!path || record, "%s: %m", path);
 	start(daemon_shared());
 	memory = raw_alloc(&raw, TRIAL_MAX_BYTES);
 	for (unsigned int i = 0; i < trial_count; i++) {
@@ -138,7 +139,7 @@ TEST_ONCE(every_instruction_gives_what_the_hardware_does)
 			wrong += !compare(i, (const void *)(recorded + i * RESULT_SIZE));
 	}
 	if (record)
-		fclose(record);
+		ck_assert_int_eq(fclose(record), 0);
 	ck_assert_uint_eq(EMBED_SIZE(recorded), trial_count * RESULT_SIZE);
 	ck_assert_uint_eq(wrong, 0);
 }

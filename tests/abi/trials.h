@@ -6,9 +6,7 @@
 #include "backend/texel.h"
 #include "kernels/texture_ops.h"
 
-#ifndef TRIAL_INPUTS
 #define TRIAL_INPUTS 24
-#endif
 #define TRIAL_PITCH 256
 #define TRIAL_MAX_BYTES 8192
 

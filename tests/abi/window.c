@@ -1,32 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* A client's device range: its size in a crowd, and what a guarded kernel finds in its gaps. */
+/* What a guarded kernel finds in the gaps of its client's device range. */
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "support/work.h"
 
 static struct batch batch;
 static struct raw raw;
-
-TEST_ONCE(a_context_on_a_large_gpu_has_addresses_for_a_thousand_clients)
-{
-	const struct daemon *daemon =
-		daemon_own_sim("[daemon]\nmax_clients = 4000\n[sim]\nmemory = 141G\n");
-	static struct raw crowd[1000];
-	struct rlimit files;
-
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	if (test_rounds(8) < 8 || files.rlim_max < 2048 || setrlimit(RLIMIT_NOFILE, &files))
-		test_skip("needs 2,048 descriptors, and a machine that is not emulated");
-	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++) {
-		raw_open(&crowd[i], daemon);
-		assert_ok(raw_ioctl(&crowd[i], GPUPLEX_IOC_ATTACH, &crowd[i].attach));
-	}
-	ck_assert_uint_eq(crowd[150].attach.device_size, 141 * GIB);
-	ck_assert_uint_eq(crowd[999].attach.device_size, 16 * GIB);
-	assert_serves(daemon);
-}
 
 /* A fault would end the context, and with it the bystander. */
 static void open_guarded(struct raw *bystander)

@@ -107,7 +107,7 @@ CONFORMANCE_BARE(a_fault_sticks_to_every_later_call)
 	CUdeviceptr address = 8, words;
 	CUstream stream;
 
-	job_begin(GPUPLEX_JOB_PRIVATE, 0);
+	job_enter(GPUPLEX_JOB_PRIVATE, 0);
 	driver_start();
 	words = new_words();
 	stream = new_stream(CU_STREAM_NON_BLOCKING);

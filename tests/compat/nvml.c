@@ -100,7 +100,7 @@ TEST(nvml_shows_a_job_its_quota_and_its_own_processes)
 
 	driver_load(false, daemon_shared());
 	ck_assert(!gpuplex_open(&outsider) && !gpuplex_alloc(outsider, 8 * MIB, &elsewhere));
-	job_begin(0, 64 * MIB);
+	job_enter(0, 64 * MIB);
 	device = nvml_start();
 	ck_assert(has_used(device, 0));
 	driver_start();
@@ -150,5 +150,5 @@ TEST(nvml_says_what_it_lacks)
 	ck_assert_str_eq(stderr_caught(), "gpuplex: nvmlDeviceGetTemperature is not supported\n");
 	setenv("GPUPLEX_DEVICE", "/nonexistent", 1);
 	NVML(ERROR_DRIVER_NOT_LOADED, nvmlInit_v2);
-	ck_assert_ptr_nonnull(strstr(stderr_caught(), "/nonexistent"));
+	assert_contains(stderr_caught(), "/nonexistent");
 }

@@ -36,7 +36,7 @@ void driver_load(bool nvidia, const struct daemon *daemon)
 #include "compat/cuda_calls.h"
 }
 
-void job_begin(uint32_t flags, uint64_t memory)
+void job_enter(uint32_t flags, uint64_t memory)
 {
 	struct gpuplex_ioc_job job = { .flags = GPUPLEX_JOB_BEGIN | flags };
 	struct gpuplex_ioc_policy policy = {

@@ -28,7 +28,7 @@ void driver_load(bool nvidia, const struct daemon *daemon);
  * Does what gpuctl exec would, for this process and its later children. @flags are
  * GPUPLEX_JOB_*, and @memory is the quota, or 0.
  */
-void job_begin(uint32_t flags, uint64_t memory);
+void job_enter(uint32_t flags, uint64_t memory);
 /* cuInit(), and the primary context made current. */
 CUcontext driver_start(void);
 

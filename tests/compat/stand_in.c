@@ -43,7 +43,7 @@ TEST(what_is_not_offered_says_so_once)
 		ck_assert_int_eq(api.cuGetExportTable(&table, &(CUuuid){ 0 }),
 				 CUDA_ERROR_NOT_SUPPORTED);
 	ck_assert_ptr_null(table);
-	ck_assert_ptr_nonnull(strstr(stderr_caught(), "-cudart shared"));
+	assert_contains(stderr_caught(), "-cudart shared");
 	ck_assert_str_eq(strchr(stderr_caught(), '\n'), "\n");
 }
 
@@ -129,7 +129,7 @@ TEST(the_quota_is_the_devices_memory_for_all_contexts_together)
 	CUcontext context;
 
 	driver_load(false, daemon_shared());
-	job_begin(0, 64 * MIB);
+	job_enter(0, 64 * MIB);
 	driver_start();
 	OK(cuDeviceTotalMem_v2, &total, 0);
 	ck_assert_uint_eq(total, 64 * MIB);
@@ -153,7 +153,7 @@ TEST(a_memory_handle_opens_in_another_gpuplex_context)
 	baton_init(&exported);
 	child = child_fork();
 	if (!child) {
-		job_begin(GPUPLEX_JOB_PRIVATE, 0);
+		job_enter(GPUPLEX_JOB_PRIVATE, 0);
 		driver_start();
 		baton_take(&exported);
 		OK(cuIpcOpenMemHandle_v2, &words, *handle, 0);
@@ -223,7 +223,7 @@ TEST(a_missing_daemon_is_named)
 	setenv("GPUPLEX_DEVICE", "/nonexistent", 1);
 	stderr_catch();
 	ck_assert_int_eq(api.cuInit(0), CUDA_ERROR_NO_DEVICE);
-	ck_assert_ptr_nonnull(strstr(stderr_caught(), "/nonexistent"));
+	assert_contains(stderr_caught(), "/nonexistent");
 }
 
 TEST(the_first_context_takes_the_node_that_cuinit_opened)
@@ -260,7 +260,7 @@ TEST(a_reset_ends_a_fault_and_every_handle)
 	CUevent event;
 
 	driver_load(false, daemon_shared());
-	job_begin(GPUPLEX_JOB_PRIVATE, 0);
+	job_enter(GPUPLEX_JOB_PRIVATE, 0);
 	driver_start();
 	stream = new_stream(0);
 	event = new_event(0);
@@ -454,7 +454,7 @@ TEST(a_process_with_no_room_for_a_contexts_addresses_gets_no_pinned_memory)
 	setrlimit(RLIMIT_AS, &before);
 	ck_assert_int_eq(result ?: api.cuCtxSetCurrent(context), CUDA_SUCCESS);
 	ck_assert_int_eq(api.cuMemAllocHost_v2(&host, 1), CUDA_ERROR_NOT_SUPPORTED);
-	ck_assert_ptr_nonnull(strstr(stderr_caught(), "RLIMIT_AS"));
+	assert_contains(stderr_caught(), "RLIMIT_AS");
 	expect_mixed(new_words(), "");
 }
 
@@ -562,7 +562,7 @@ TEST(machine_code_prints_in_a_shared_context_while_the_text_can_only_be_its_own)
 	first = greeter_in_new_context(&contexts[0]);
 	ck_assert_str_eq(greeting(first, 1), "hello 1\n");
 	second = greeter_in_new_context(&contexts[1]);
-	ck_assert_ptr_nonnull(strstr(greeting(second, 2), "text was dropped"));
+	assert_contains(greeting(second, 2), "text was dropped");
 	OK(cuCtxDestroy_v2, contexts[1]);
 	EVENTUALLY(!strcmp(greeting(first, 3), "hello 3\n"));
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * What a program sees of the runtime. It registers its code as nvcc's start-up code does. On a GPU
- * each test runs a second time, on NVIDIA's own libraries.
+ * each TEST_BOTH() runs a second time, on NVIDIA's own libraries.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -29,6 +29,18 @@ static void *find(const char *name)
 #define RT(name, ...) RT_AS(int, name, __VA_ARGS__)
 #define GIVES(error, name, ...) ck_assert_int_eq(RT(name, __VA_ARGS__), error)
 #define OK(name, ...) GIVES(0, name, __VA_ARGS__)
+
+/* The runtime's numbers, apart from the product's. */
+enum {
+	INVALID_VALUE = 1,
+	NO_MEMORY = 2,
+	INVALID_PITCH = 12,
+	INVALID_SYMBOL = 13,
+	INVALID_CHANNEL = 20,
+	INVALID_DIRECTION = 21,
+	INVALID_DEVICE = 101,
+	NOT_SUPPORTED = 801,
+};
 
 #define WORDS 64
 #define BYTES (WORDS * sizeof(uint32_t))
@@ -148,9 +160,9 @@ TEST_BOTH(variables_are_reached_by_their_shadows_and_a_reset_restores_them)
 	OK(cudaMemcpyFromSymbol, &value, &counter, 4L, 0L, RT_DEVICE_TO_HOST);
 	ck_assert_uint_eq(value, 140);
 
-	GIVES(1, cudaMemcpyToSymbol, &steps, &value, 4L, 16L, RT_HOST_TO_DEVICE);
-	GIVES(21, cudaMemcpyToSymbol, &steps, &value, 4L, 0L, RT_DEVICE_TO_HOST);
-	GIVES(13, cudaGetSymbolSize, &size, &value);
+	GIVES(INVALID_VALUE, cudaMemcpyToSymbol, &steps, &value, 4L, 16L, RT_HOST_TO_DEVICE);
+	GIVES(INVALID_DIRECTION, cudaMemcpyToSymbol, &steps, &value, 4L, 0L, RT_DEVICE_TO_HOST);
+	GIVES(INVALID_SYMBOL, cudaGetSymbolSize, &size, &value);
 	OK(cudaDeviceReset);
 	ck_assert_uint_eq(run_count(2), 103);
 }
@@ -176,7 +188,7 @@ TEST(the_runtime_keeps_and_reopens_a_primary_context_that_the_driver_opened)
 
 static void *fail_elsewhere(void *unused)
 {
-	GIVES(101, cudaSetDevice, 63);
+	GIVES(INVALID_DEVICE, cudaSetDevice, 63);
 	return NULL;
 }
 
@@ -189,10 +201,10 @@ TEST_BOTH(the_last_error_is_the_threads_own_and_is_read_once)
 	pthread_create(&thread, NULL, fail_elsewhere, NULL);
 	pthread_join(thread, NULL);
 	OK(cudaPeekAtLastError);
-	GIVES(2, cudaMalloc, &device, 1L << 50);
+	GIVES(NO_MEMORY, cudaMalloc, &device, 1L << 50);
 	device = zeroed(4);
-	GIVES(2, cudaPeekAtLastError);
-	GIVES(2, cudaGetLastError);
+	GIVES(NO_MEMORY, cudaPeekAtLastError);
+	GIVES(NO_MEMORY, cudaGetLastError);
 	OK(cudaGetLastError);
 	ck_assert_str_eq(RT_AS(char *, cudaGetErrorName, 2), "cudaErrorMemoryAllocation");
 	ck_assert_str_eq(RT_AS(char *, cudaGetErrorString, 2), "out of memory");
@@ -201,10 +213,10 @@ TEST_BOTH(the_last_error_is_the_threads_own_and_is_read_once)
 			 "an illegal memory access was encountered");
 	ck_assert_str_eq(RT_AS(char *, cudaGetErrorString, 710), "device-side assert triggered");
 
-	GIVES(21, cudaMemcpy, device, device, 4L, 9);
-	GIVES(12, cudaMemcpy2D, device, 1L, device, 4L, 4L, 2L, RT_DEVICE_TO_DEVICE);
-	GIVES(1, cudaFree, device + 1);
-	GIVES(1, cudaLaunchKernel, &store, one, (struct rt_dim3){ 2048, 1, 1 },
+	GIVES(INVALID_DIRECTION, cudaMemcpy, device, device, 4L, 9);
+	GIVES(INVALID_PITCH, cudaMemcpy2D, device, 1L, device, 4L, 4L, 2L, RT_DEVICE_TO_DEVICE);
+	GIVES(INVALID_VALUE, cudaFree, device + 1);
+	GIVES(INVALID_VALUE, cudaLaunchKernel, &store, one, (struct rt_dim3){ 2048, 1, 1 },
 	      (void *[]){ &device, &device }, 0L, NULL);
 	OK(cudaDeviceSynchronize);
 }
@@ -240,7 +252,7 @@ TEST_BOTH(pointers_properties_and_kernels_describe_themselves)
 	ck_assert(pointer.type == 0 && pointer.device == -2 && !pointer.on_device);
 
 	OK(cudaGetDeviceProperties, &properties, 0);
-	OK(cudaDeviceGetAttribute, &value, 16, 0);
+	OK(cudaDeviceGetAttribute, &value, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0);
 	ck_assert_int_eq(properties.multiProcessorCount, value);
 	ck_assert(properties.warpSize == 32 && properties.maxThreadsDim[2] == 64);
 	OK(cudaFuncGetAttributes, &function, &mix);
@@ -259,7 +271,7 @@ TEST_BOTH(arrays_are_copied_in_elements_in_bytes_and_as_one_run)
 	begin(_i);
 	for (uint32_t i = 0; i < WORDS; i++)
 		in[i] = i;
-	GIVES(20, cudaMallocArray, &array, &odd, 8L, 8L, 0);
+	GIVES(INVALID_CHANNEL, cudaMallocArray, &array, &odd, 8L, 8L, 0);
 	OK(cudaMallocArray, &array, &words, 8L, 8L, 0);
 	OK(cudaMemcpy2DToArray, array, 0L, 0L, in, 32L, 32L, 8L, RT_HOST_TO_DEVICE);
 
@@ -363,6 +375,8 @@ TEST(a_stub_means_the_kernel_that_was_last_registered_for_it)
 TEST_BOTH(the_threads_own_stream_orders_its_twins)
 {
 	uint32_t *device, words = WORDS, salt = 3;
+	size_t nodes = 0;
+	void *graph;
 
 	begin(_i);
 	device = zeroed(BYTES);
@@ -371,6 +385,14 @@ TEST_BOTH(the_threads_own_stream_orders_its_twins)
 	OK(cudaLaunchKernel_ptsz, &mix, one, wide, (void *[]){ &device, &words, &salt }, 0L, NULL);
 	OK(cudaStreamSynchronize, CU_STREAM_PER_THREAD);
 	assert_mixed(device, salt, 1);
+
+	/* The legacy stream would have given the same order. */
+	OK(cudaStreamBeginCapture, CU_STREAM_PER_THREAD, 0);
+	OK(cudaMemsetAsync_ptsz, device, 1, BYTES, NULL);
+	OK(cudaLaunchKernel_ptsz, &mix, one, wide, (void *[]){ &device, &words, &salt }, 0L, NULL);
+	OK(cudaStreamEndCapture, CU_STREAM_PER_THREAD, &graph);
+	OK(cudaGraphGetNodes, graph, NULL, &nodes);
+	ck_assert_uint_eq(nodes, 2);
 }
 
 TEST(what_is_not_offered_says_so)
@@ -379,8 +401,11 @@ TEST(what_is_not_offered_says_so)
 	int managed;
 
 	begin(false);
-	OK(cudaDeviceGetAttribute, &managed, 83, 0);
+	OK(cudaDeviceGetAttribute, &managed, CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, 0);
 	ck_assert_int_eq(managed, 0);
-	GIVES(801, cudaMallocManaged, &pointer, 4L, 1);
-	GIVES(801, cudaGetLastError);
+	stderr_catch();
+	for (int i = 0; i < 2; i++)
+		GIVES(NOT_SUPPORTED, cudaMallocManaged, &pointer, 4L, 1);
+	GIVES(NOT_SUPPORTED, cudaGetLastError);
+	ck_assert_str_eq(stderr_caught(), "gpuplex: cudaMallocManaged is not supported\n");
 }

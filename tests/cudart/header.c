@@ -7,12 +7,13 @@
 
 #define TOOLKIT "/usr/local/cuda"
 
-#if __has_include("/usr/local/cuda/include/cuda.h")
-#include "/usr/local/cuda/include/cuda.h"
+#if __has_include(<cuda.h>)
+#include <cuda.h>
 #endif
 
 #if defined(CUDA_VERSION) && CUDA_VERSION / 10 == 1300
-#include "/usr/local/cuda/include/cuda_runtime_api.h"
+#include <cuda_runtime_api.h>
+
 #include "compat/runtime/types.h"
 
 #define SAME_SIZE(ours, theirs) ck_assert_uint_eq(sizeof(ours), sizeof(theirs))
@@ -62,6 +63,11 @@ TEST(what_is_passed_to_the_driver_as_it_is_has_the_drivers_layout)
 #else
 
 TEST(our_types_match_the_toolkits)
+{
+	test_skip("this was built without the headers of CUDA 13.0");
+}
+
+TEST(what_is_passed_to_the_driver_as_it_is_has_the_drivers_layout)
 {
 	test_skip("this was built without the headers of CUDA 13.0");
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What only NVIDIA's driver can run: machine code, clusters and cooperative launches. */
+/* The CUDA back end: machine code, clusters, and the driver's cooperative launches. */
 #include "support/work.h"
 
 static struct batch batch;

@@ -94,7 +94,7 @@ static _Noreturn void offend(const struct daemon *daemon, struct image image,
 			     const struct crowd *crowd, uint64_t context, size_t first)
 {
 	size_t rounds = backend_is("sim") && !getenv("GPUPLEX_TEST_LONG") ? 24 : 1000;
-	size_t stride = max_u64(faulty_count / rounds, 1);
+	size_t stride = (faulty_count + rounds - 1) / rounds;
 	struct tenant culprit;
 
 	for (size_t i = first; i < rounds; i += CULPRITS) {

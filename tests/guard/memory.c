@@ -188,8 +188,11 @@ static struct image hungry_ptx(unsigned int words)
 
 TEST(checks_do_not_cost_a_kernel_its_largest_blocks)
 {
-	struct image image = hungry_ptx(56);
+	struct image image;
 
+	if (backend_is("sim"))
+		test_skip("the simulator's registers do not limit a block");
+	image = hungry_ptx(56);
 	guarded_connect(&raw, guard_daemon());
 	raw_connect(&neighbour, guard_daemon());
 	ck_assert_uint_eq(

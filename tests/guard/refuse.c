@@ -51,27 +51,32 @@ static const struct {
 	  "no call has returned" },
 	{ PASSER KERNEL("bra on; .param .b64 x, y; mov.b32 r0, 0; on: call (x), pass, (y);"),
 	  "skip the declaration" },
-	{ KERNEL(".local .b8 big[1000000]; mov.u64 d0, big;"), "KiB of local memory" },
 	{ ".entry __gpuplex_f0() {}", "reserved" },
 	{ ".entry wide(.param .b8 p[32760]) {}", "no room" },
 };
 
-TEST(what_cannot_be_confined_is_refused)
+static void assert_refused(struct raw *raw, const char *ptx, int error, const char *reason)
 {
 	char text[512];
+	size_t size = snprintf(text, sizeof(text), PTX_HEAD "%s", ptx);
+	uint32_t module;
+
+	check_result(raw_try_load(raw, (struct image){ text, size }, &module), error, ptx, __FILE__,
+		     __LINE__);
+	assert_contains(raw_why.abi.message, reason);
+	assert_contains(raw_why.abi.message, "--private");
+}
+
+TEST(what_cannot_be_confined_is_refused)
+{
 	uint32_t module;
 	struct raw raw;
 
 	guarded_connect(&raw, guard_daemon());
-	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++) {
-		size_t size = snprintf(text, sizeof(text), PTX_HEAD "%s", refusals[i].ptx);
-		int err = raw_try_load(&raw, (struct image){ text, size }, &module);
-
-		ck_assert_msg(err == -EOPNOTSUPP || err == -E2BIG, "%d for %s: %s", err,
-			      refusals[i].ptx, raw_why.abi.message);
-		assert_contains(raw_why.abi.message, refusals[i].reason);
-		assert_contains(raw_why.abi.message, "--private");
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++)
+		assert_refused(&raw, refusals[i].ptx, EOPNOTSUPP, refusals[i].reason);
+	assert_refused(&raw, KERNEL(".local .b8 big[1000000]; mov.u64 d0, big;"), E2BIG,
+		       "KiB of local memory");
 	assert_errno(raw_try_load(&raw, basic_cubin(), &module), ENOEXEC);
 	assert_contains(raw_why.abi.message, "no PTX");
 	assert_contains(raw_why.abi.message, "--private");

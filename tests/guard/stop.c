@@ -44,15 +44,10 @@ static void start_runaway(const struct daemon *daemon, const char *name, uint32_
 /* A client leaves the listing only when its kernels have ended. */
 static void close_and_await(const char *name)
 {
-	uint64_t id = culprit.raw.attach.client, start = now_ns();
+	uint64_t id = culprit.raw.attach.client;
 
 	raw_close(&culprit.raw);
-	while (raw_find_client(&witness.raw, id).id && now_ns() - start < PATIENCE)
-		sleep_ns(NSEC_PER_MSEC);
-	ck_assert_uint_eq(raw_find_client(&witness.raw, id).id, 0);
-	if (!backend_is("sim"))
-		printf("%s: gone after %.1f ms\n", name,
-		       (double)(now_ns() - start) / NSEC_PER_MSEC);
+	raw_await_gone(&witness.raw, id);
 	ck_assert_msg(!LOAD(culprit.host.words[2]), "%s ran to its end", name);
 }
 

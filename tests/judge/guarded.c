@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "judge/families.h"
 #include "judge/recording.h"
 #include "support/raw.h"
 
@@ -65,7 +66,7 @@ TEST_LOOP(recorded_kernels_give_the_same_answers_guarded, ALL ? FAMILIES *SAMPLE
 {
 	unsigned int part = _i / FAMILIES;
 	unsigned int modules = 0, cases = 0, wrong = 0;
-	struct image packed = recorded_family(FAMILIES - 1 - _i % FAMILIES);
+	struct image packed = recorded_family(family_names[FAMILIES - 1 - _i % FAMILIES]);
 	struct record record = { 0 };
 	struct recording recording;
 	struct player p = { 0 };
@@ -84,6 +85,7 @@ TEST_LOOP(recorded_kernels_give_the_same_answers_guarded, ALL ? FAMILIES *SAMPLE
 		}
 	}
 	free(recording.bytes);
-	ck_assert_msg((cases || part) && !wrong, "%u of %u kernels differ from the GPU", wrong,
-		      cases);
+	if (!cases && part)
+		test_skip("this family has only %u modules", modules);
+	ck_assert_msg(cases && !wrong, "%u of %u kernels differ from the GPU", wrong, cases);
 }

@@ -5,10 +5,7 @@
 
 #include <jansson.h>
 
-#include "support/kernels.h"
 #include "util/util.h"
-
-#define FAMILIES 10
 
 /**
  * struct record - an input, a module or a case
@@ -33,9 +30,6 @@ struct recording {
 	size_t size;
 	size_t next;
 };
-
-/** recorded_family() - one of the FAMILIES built-in recordings, packed */
-struct image recorded_family(int index);
 
 /** recording_open() - unpack @size bytes of zstd; the caller frees @recording->bytes */
 void recording_open(struct recording *recording, const void *packed, size_t size);

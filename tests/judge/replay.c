@@ -9,37 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "judge/families.h"
 #include "judge/recording.h"
 #include "support/sim.h"
 #include "support/test.h"
-#include "util/embed.h"
-
-EMBED(integer, "tests/judge/recordings/integer.zst");
-EMBED(comparison, "tests/judge/recordings/comparison.zst");
-EMBED(floats, "tests/judge/recordings/float.zst");
-EMBED(conversion, "tests/judge/recordings/conversion.zst");
-EMBED(video, "tests/judge/recordings/video.zst");
-EMBED(memory, "tests/judge/recordings/memory.zst");
-EMBED(warp, "tests/judge/recordings/warp.zst");
-EMBED(control, "tests/judge/recordings/control.zst");
-EMBED(matrix, "tests/judge/recordings/matrix.zst");
-EMBED(programs, "tests/judge/recordings/programs.zst");
-
-#define PACKED(name)                   \
-	{                              \
-		name, EMBED_SIZE(name) \
-	}
-
-struct image recorded_family(int index)
-{
-	const struct image all[FAMILIES] = {
-		PACKED(integer), PACKED(comparison), PACKED(floats), PACKED(conversion),
-		PACKED(video),	 PACKED(memory),     PACKED(warp),   PACKED(control),
-		PACKED(matrix),	 PACKED(programs),
-	};
-
-	return all[index];
-}
 
 /**
  * struct replay - a recording being played
@@ -111,9 +84,9 @@ static void replay(const struct sim_config *config, const void *packed, size_t s
 }
 
 /* GPUPLEX_RECORDINGS may name a folder of recordings to play instead of the built-in ones. */
-static void replay_family(const struct sim_config *config, const char *name, const void *packed,
-			  size_t size)
+static void replay_family(const struct sim_config *config, const char *name)
 {
+	struct image packed = recorded_family(name);
 	const char *folder = getenv("GPUPLEX_RECORDINGS");
 	char path[PATH_MAX];
 	struct stat status;
@@ -121,7 +94,7 @@ static void replay_family(const struct sim_config *config, const char *name, con
 	int fd;
 
 	if (!folder) {
-		replay(config, packed, size);
+		replay(config, packed.data, packed.size);
 		return;
 	}
 	snprintf(path, sizeof(path), "%s/%s.zst", folder, name);
@@ -134,36 +107,36 @@ static void replay_family(const struct sim_config *config, const char *name, con
 	replay(config, mapped, status.st_size);
 }
 
-#define REPLAY(test, name, recording, config)                                  \
-	TEST(test)                                                             \
-	{                                                                      \
-		replay_family(config, name, recording, EMBED_SIZE(recording)); \
+#define REPLAY(test, name, config)           \
+	TEST(test)                           \
+	{                                    \
+		replay_family(config, name); \
 	}
 
 /* The kernels are free of races and read nothing unwritten, so strict mode must not object. */
 static const struct sim_config strict = { .strict = true, .seed = 1 };
 
 /* clang-format off */
-REPLAY(integer_forms_match_the_gpu, "integer", integer, NULL)
-REPLAY(comparison_forms_match_the_gpu, "comparison", comparison, NULL)
-REPLAY(float_forms_match_the_gpu, "float", floats, NULL)
-REPLAY(conversion_forms_match_the_gpu, "conversion", conversion, NULL)
-REPLAY(video_forms_match_the_gpu, "video", video, NULL)
-REPLAY(memory_forms_match_the_gpu, "memory", memory, NULL)
-REPLAY(warp_forms_match_the_gpu, "warp", warp, NULL)
-REPLAY(control_forms_match_the_gpu, "control", control, NULL)
-REPLAY(matrix_forms_match_the_gpu, "matrix", matrix, NULL)
-REPLAY(random_programs_match_the_gpu, "programs", programs, NULL)
-REPLAY(warp_forms_pass_strict_mode, "warp", warp, &strict)
-REPLAY(random_programs_pass_strict_mode, "programs", programs, &strict)
+REPLAY(integer_forms_match_the_gpu, "integer", NULL)
+REPLAY(comparison_forms_match_the_gpu, "comparison", NULL)
+REPLAY(float_forms_match_the_gpu, "float", NULL)
+REPLAY(conversion_forms_match_the_gpu, "conversion", NULL)
+REPLAY(video_forms_match_the_gpu, "video", NULL)
+REPLAY(memory_forms_match_the_gpu, "memory", NULL)
+REPLAY(warp_forms_match_the_gpu, "warp", NULL)
+REPLAY(control_forms_match_the_gpu, "control", NULL)
+REPLAY(matrix_forms_match_the_gpu, "matrix", NULL)
+REPLAY(random_programs_match_the_gpu, "programs", NULL)
+REPLAY(warp_forms_pass_strict_mode, "warp", &strict)
+REPLAY(random_programs_pass_strict_mode, "programs", &strict)
 /* clang-format on */
 
 /* The same handlers, as a host without AVX2 runs them. */
 TEST(portable_code_matches_the_gpu)
 {
 	ck_assert_int_eq(setenv("GPUPLEX_SIM_ISA", "base", 1), 0);
-	replay_family(NULL, "integer", integer, EMBED_SIZE(integer));
-	replay_family(NULL, "comparison", comparison, EMBED_SIZE(comparison));
-	replay_family(NULL, "float", floats, EMBED_SIZE(floats));
-	replay_family(NULL, "conversion", conversion, EMBED_SIZE(conversion));
+	replay_family(NULL, "integer");
+	replay_family(NULL, "comparison");
+	replay_family(NULL, "float");
+	replay_family(NULL, "conversion");
 }

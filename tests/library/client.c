@@ -10,14 +10,6 @@
 #include "library/rig.h"
 #include "util/runtime_dir.h"
 
-static const char *in_folder(const struct daemon *daemon, const char *name)
-{
-	static char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s", daemon->dir, name);
-	return path;
-}
-
 TEST(a_client_knows_its_node_and_its_gpu)
 {
 	struct rig rig;
@@ -45,7 +37,7 @@ TEST_ONCE(a_gpu_that_was_not_found_is_not_taken_for_any)
 
 TEST_ONCE(a_path_with_no_daemon_is_named)
 {
-	const char *path = in_folder(daemon_shared(), "not-a-node");
+	const char *path = daemon_file(daemon_shared(), "not-a-node");
 	struct gpuplex *client;
 
 	assert_fails(gpuplex_connect(path, &client), ENODEV, "not-a-node: no daemon");
@@ -60,10 +52,10 @@ TEST_ONCE(a_socket_is_reached_by_a_path_too_long_for_an_address)
 	struct gpuplex *client;
 
 	memset(name, 'n', sizeof(name) - 1);
-	ck_assert(!symlink(daemon_shared()->socket, in_folder(daemon_shared(), name)));
-	assert_done(gpuplex_connect(in_folder(daemon_shared(), name), &client));
+	ck_assert(!symlink(daemon_shared()->socket, daemon_file(daemon_shared(), name)));
+	assert_done(gpuplex_connect(daemon_file(daemon_shared(), name), &client));
 	gpuplex_close(client);
-	unlink(in_folder(daemon_shared(), name));
+	unlink(daemon_file(daemon_shared(), name));
 }
 
 TEST_ONCE(the_users_runtime_folder_is_searched)
@@ -77,12 +69,12 @@ TEST_ONCE(the_users_runtime_folder_is_searched)
 		test_skip("this machine may have a daemon of its own");
 	unsetenv("GPUPLEX_DEVICE");
 	setenv("XDG_RUNTIME_DIR", daemon->dir, 1);
-	assert_fails(gpuplex_open(&client), ENODEV, in_folder(daemon, "gpuplex"));
+	assert_fails(gpuplex_open(&client), ENODEV, daemon_file(daemon, "gpuplex"));
 
 	ck_assert_int_eq(runtime_dir_user(folder, sizeof(folder), true, &why), 0);
-	ck_assert(!symlink(daemon->socket, in_folder(daemon, "gpuplex/socket")));
+	ck_assert(!symlink(daemon->socket, daemon_file(daemon, "gpuplex/socket")));
 	assert_done(gpuplex_open(&client));
-	ck_assert_str_eq(gpuplex_path(client), in_folder(daemon, "gpuplex/socket"));
+	ck_assert_str_eq(gpuplex_path(client), daemon_file(daemon, "gpuplex/socket"));
 	gpuplex_close(client);
 }
 

@@ -100,7 +100,7 @@ TEST(a_gpu_has_three_kinds_of_name)
 
 		ck_assert_msg(result == cases[i].result, "'%s' gave %d", cases[i].name, result);
 		if (result < 0)
-			ck_assert_ptr_nonnull(strstr(gpuplex_error()->message, cases[i].name));
+			assert_contains(gpuplex_error()->message, cases[i].name);
 	}
 	gpuplex_close(client);
 }
@@ -128,6 +128,6 @@ TEST(the_environment_chooses_the_gpu)
 
 	setenv("GPUPLEX_GPU", "3", 1);
 	ck_assert_int_eq(gpuplex_open(&client), -ENODEV);
-	ck_assert_ptr_nonnull(strstr(gpuplex_error()->message, "GPUPLEX_GPU"));
+	assert_contains(gpuplex_error()->message, "GPUPLEX_GPU");
 	daemon_stop(&daemon);
 }

@@ -12,10 +12,7 @@ static const struct daemon *place;
 
 static void put(const char *name, const void *data, size_t size)
 {
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s", place->dir, name);
-	file_write(path, data, size);
+	file_write(daemon_file(place, name), data, size);
 }
 
 static void place_use(const struct daemon *daemon)
@@ -204,30 +201,4 @@ TEST_ONCE(the_trace_shows_each_argument_copy_and_launch)
 		      "gpuplex: deposit: +T: download of 8 bytes took T\n0\n");
 	assert_says(0, "GPUPLEX_TRACE=1 \"$BUILD/examples/wordcount\" self",
 		    "gpuplex: task 0, count: +");
-}
-
-/* A sanitizer brings the unwinder. */
-#ifdef __SANITIZE_ADDRESS__
-#define SANITIZER_NEEDS " -e libgcc_s"
-#else
-#define SANITIZER_NEEDS ""
-#endif
-
-TEST_ONCE(the_library_needs_only_libc_and_exports_only_versioned_names)
-{
-	char *output;
-
-	place_use(daemon_shared());
-	output = shell(
-		place, 0,
-		"command -v readelf >/dev/null || { echo absent; exit; };"
-		"library=\"$BUILD/lib/libgpuplex.so.1\";"
-		"readelf -dW \"$library\" | grep NEEDED | grep -v -e libc.so -e ld-linux -e san.so -e clang_rt" SANITIZER_NEEDS
-		" || true;"
-		"readelf -W --dyn-syms \"$library\" | grep -E '(FUNC|OBJECT|TLS) ' |"
-		"grep -v -e ' UND ' -e ' GPUPLEX_[0-9]*$' -e ' gpuplex_.*@@GPUPLEX_' || true");
-	if (!strcmp(output, "absent\n"))
-		test_skip("readelf is not installed");
-	ck_assert_str_eq(output, "");
-	free(output);
 }

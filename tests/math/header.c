@@ -11,7 +11,7 @@
 
 #if defined(CUBLAS_VER_MAJOR) && CUBLAS_VER_MAJOR == 13
 
-#include "math/table/cublas.h"
+#include "math/sizes.h"
 
 #define X(name, value, ...) _Static_assert((name) == (value), #name);
 MATH_CONSTANTS(X)
@@ -25,19 +25,14 @@ MATH_CONSTANTS(X)
 CUDNN_STATUSES(X)
 #endif
 
-TEST(the_opaque_types_have_the_toolkits_sizes)
+TEST(the_toolkits_opaque_types_have_these_sizes)
 {
-	ck_assert_uint_eq(sizeof(cublasLtMatrixLayoutOpaque_t), 64);
-	ck_assert_uint_eq(sizeof(cublasLtMatmulPreferenceOpaque_t), 64);
-	ck_assert_uint_eq(sizeof(cublasLtMatmulDescOpaque_t), 256);
-	ck_assert_uint_eq(offsetof(cublasLtMatmulHeuristicResult_t, workspaceSize), 64);
-	ck_assert_uint_eq(offsetof(cublasLtMatmulHeuristicResult_t, state), 72);
-	ck_assert_uint_eq(sizeof(cublasLtMatmulHeuristicResult_t), 96);
+	assert_sizes();
 }
 
 #else
 
-TEST(the_opaque_types_have_the_toolkits_sizes)
+TEST(the_toolkits_opaque_types_have_these_sizes)
 {
 	test_skip("this was built without the headers of cuBLAS 13");
 }

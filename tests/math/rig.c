@@ -20,24 +20,22 @@ static void *libraries[ARRAY_SIZE(sonames)];
 
 const struct daemon *mock_daemon(const char *config)
 {
-	static struct daemon daemon;
 	static char setting[160];
-	char path[PATH_MAX];
+	struct daemon daemon;
 
 	daemon_prepare(&daemon, &(struct daemon_options){
 					.config = config, .backend = "cuda", .env = setting });
 	snprintf(setting, sizeof(setting), "LD_LIBRARY_PATH=%s", daemon.dir);
 	/* One file is all three, so that the libraries know when the driver captures. */
 	for (size_t i = 0; i < ARRAY_SIZE(sonames); i++) {
-		snprintf(path, sizeof(path), "%s/%s", daemon.dir, sonames[i]);
+		const char *path = daemon_file(&daemon, sonames[i]);
+
 		if (i)
 			ck_assert_int_eq(symlink(sonames[0], path), 0);
 		else
 			file_write(path, mock_library, EMBED_SIZE(mock_library));
 	}
-	daemon_spawn(&daemon);
-	daemon_await(&daemon);
-	return &daemon;
+	return daemon_adopt(&daemon);
 }
 
 const struct daemon *any_daemon(void)

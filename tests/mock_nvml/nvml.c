@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * NVML for simulated GPUs. The file "nvml-processes" in the working folder has a line
- * "GPU PID BYTES" for each process, and every call hangs while there is a file "nvml-hangs".
+ * "GPU PID BYTES" for each process, and the queries of processes and memory hang while there
+ * is a file "nvml-hangs".
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -87,7 +87,7 @@ TEST(only_admins_see_and_change_other_users)
 	ck_assert(raw_status(&carol).flags & GPUPLEX_STATUS_ADMIN);
 	ck_assert_uint_eq(raw_find_client(&carol, victim.id).uid, UID_ALICE);
 	assert_ok(SET_MEMORY(&carol, user, 4 * MIB));
-	assert_errno(try_alloc(&alice, 6 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&alice, 6 * MIB), EDQUOT);
 	assert_contains(await_event(&admin, GPUPLEX_EVENT_POLICY).message,
 			"user " ALICE " now has memory=4194304");
 }
@@ -200,7 +200,7 @@ TEST_ONCE(a_cgroup_keeps_its_orders_and_its_events_while_it_has_no_client)
 
 	assert_ok(SET_MEMORY(&admin, cgroup, 4 * MIB));
 	raw_connect(&alice, subject);
-	assert_errno(try_alloc(&alice, 6 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&alice, 6 * MIB), EDQUOT);
 	ck_assert_uint_eq(await_event(&alice, GPUPLEX_EVENT_FINISHED).client, first);
 }
 
@@ -256,6 +256,6 @@ TEST_ONCE(a_cgroup_that_the_configuration_matches_is_a_tenant)
 		raw_connect(&bob, subject);
 	else
 		join_as(&bob, UID_BOB, "");
-	assert_errno(try_alloc(&bob, 4 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&bob, 4 * MIB), EDQUOT);
 	assert_contains(raw_why.abi.message, cgroup.name);
 }

@@ -60,10 +60,10 @@ TEST_ONCE(a_direct_user_is_listed_avoided_and_named_when_memory_runs_out)
 	ck_assert_uint_eq(raw.attach.gpu, 1);
 	report(1, getpid(), 80);
 	EVENTUALLY(gpu_state(1).direct);
-	assert_errno(try_alloc(&raw, 40 * MIB), ENOMEM);
+	assert_errno(raw_try_alloc(&raw, 40 * MIB), ENOMEM);
 	assert_contains(raw_why.abi.message, "outside gpuplex hold 80 MiB: miner, pid");
 	report(1, getpid(), 10);
-	EVENTUALLY(!try_alloc(&raw, 40 * MIB));
+	EVENTUALLY(!raw_try_alloc(&raw, 40 * MIB));
 
 	maps = file_read("/proc/%d/maps", watched.pid);
 	ck_assert(maps && !strstr(maps, "nvml.so"));

@@ -92,7 +92,7 @@ TEST_ONCE(a_client_that_keeps_being_denied_does_not_fill_the_journal)
 	ck_assert_uint_eq(raw_find_client(&admin, raw.attach.client).last_error, EDQUOT);
 }
 
-TEST_ONCE(nor_does_a_user_who_opens_a_file_for_each_denial)
+TEST_ONCE(a_file_for_each_denial_does_not_fill_the_journal)
 {
 	uint64_t start = now_ns();
 
@@ -121,7 +121,7 @@ TEST(eviction_fails_a_client_and_frees_its_memory_while_it_stays_open)
 	ck_assert_uint_eq(evict.count, 1);
 	assert_errno(call_finish(&waiter.call), ECANCELED);
 	assert_contains(raw_why.abi.message, "evicted");
-	assert_errno(try_alloc(&raw, 1), ECANCELED);
+	assert_errno(raw_try_alloc(&raw, 1), ECANCELED);
 	assert_errno(IOCTL(&raw, TEXT, text, .source = GPUPLEX_TEXT_LOG), ECANCELED);
 	ck_assert_uint_eq(await_event(&admin, GPUPLEX_EVENT_EVICTED).client, raw.attach.client);
 
@@ -146,7 +146,7 @@ TEST_ONCE(evicting_a_context_ends_even_a_worker_that_is_stuck)
 	evict.target = TARGET(CONTEXT, .id = raw.attach.context);
 	assert_ok(raw_ioctl(&admin, GPUPLEX_IOC_EVICT, &evict));
 	ck_assert_uint_eq(evict.count, 2);
-	assert_errno(try_alloc(&other, 1), ECANCELED);
+	assert_errno(raw_try_alloc(&other, 1), ECANCELED);
 	EVENTUALLY(!process_state(worker));
 	assert_serves(subject);
 }

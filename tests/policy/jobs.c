@@ -20,7 +20,7 @@ static void allocate_with_no_environment(void)
 	ck_assert_uint_eq(raw_find_client(&mine, mine.attach.client).job, job_id);
 	assert_errno(SET_MEMORY(&mine, OWN_JOB, GIB), EPERM);
 	assert_errno(SET_MEMORY(&mine, TARGET(JOB, .id = job_id), 0), EPERM);
-	assert_errno(try_alloc(&mine, 6 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&mine, 6 * MIB), EDQUOT);
 	assert_contains(raw_why.abi.message, "quota of job");
 	raw_alloc(&mine, 4 * MIB);
 }
@@ -41,7 +41,7 @@ TEST(a_limit_binds_grandchildren_whatever_their_environment)
 
 	/* The admin's file is older than the job, and so outside it. */
 	assert_ok(SET_MEMORY(&admin, TARGET(JOB, .id = job_id), 20 * MIB));
-	EVENTUALLY(!try_alloc(&raw, 14 * MIB));
+	EVENTUALLY(!raw_try_alloc(&raw, 14 * MIB));
 }
 
 static void try_to_escape(void)
@@ -57,7 +57,7 @@ static void try_to_escape(void)
 	raw_connect(&mine, subject);
 	ck_assert(mine.attach.context_flags & GPUPLEX_CONTEXT_GUARDED);
 	ck_assert(mine.attach.context_flags & GPUPLEX_CONTEXT_PRIVATE);
-	assert_errno(try_alloc(&mine, 10 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&mine, 10 * MIB), EDQUOT);
 	ck_assert_uint_eq(read_policy(&mine, SELF).effective.terms.priority, GPUPLEX_PRIORITY_LOW);
 }
 
@@ -232,4 +232,29 @@ TEST_ONCE(another_users_job_at_the_same_pid_is_not_in_the_way)
 	open_as(&raw, UID_ALICE, 0);
 	assert_ok(IOCTL(&raw, JOB, job, .flags = GPUPLEX_JOB_BEGIN));
 	begin_job(&top, 0);
+}
+
+static int ask_for_job_as_newcomer(void)
+{
+	struct raw late;
+	int result;
+
+	raw_open(&late, daemon_shared());
+	result = IOCTL(&late, JOB, job);
+	raw_close(&late);
+	return result;
+}
+
+TEST(a_job_takes_new_clients_until_its_first_closes)
+{
+	raw_open(&top, daemon_shared());
+	assert_errno(IOCTL(&top, JOB, job), ENOENT);
+	assert_ok(IOCTL(&top, JOB, job, .flags = GPUPLEX_JOB_BEGIN));
+	assert_ok(ask_for_job_as_newcomer());
+
+	raw_open(&raw, daemon_shared());
+	assert_errno(IOCTL(&raw, JOB, job, .flags = GPUPLEX_JOB_BEGIN), EINVAL);
+	raw_close(&top);
+	EVENTUALLY(ask_for_job_as_newcomer() == -ENOENT);
+	assert_ok(IOCTL(&raw, JOB, job));
 }

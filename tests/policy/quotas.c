@@ -44,12 +44,12 @@ TEST(a_client_sees_its_quota_as_the_size_of_the_gpu)
 	raw_connect(&raw, subject);
 	raw_connect(&other, subject);
 	ck_assert_uint_eq(raw_mem_info(&raw).total, 24 * MIB);
-	assert_errno(try_alloc(&raw, 26 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 26 * MIB), EDQUOT);
 	assert_contains(raw_why.abi.message, "quota of client");
 	raw_alloc(&other, 20 * MIB);
 	ck_assert_uint_eq(raw_mem_info(&other).free, 4 * MIB);
 	ck_assert_uint_eq(raw_mem_info(&raw).free, 12 * MIB);
-	assert_errno(try_alloc(&raw, 14 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 14 * MIB), EDQUOT);
 	assert_contains(raw_why.abi.message, "quota of user");
 	raw_alloc(&raw, 12 * MIB);
 }
@@ -69,15 +69,15 @@ TEST_ONCE(a_quota_lowered_below_what_is_held_refuses_more_and_shows_none_free)
 	assert_ok(SET_MEMORY(&admin, client, 6 * MIB));
 	ck_assert_uint_eq(raw_mem_info(&raw).free, 0);
 	/* Neither what was freed before nor the room in a slab gets round it. */
-	assert_errno(try_alloc(&raw, 2 * MIB), EDQUOT);
-	assert_errno(try_alloc(&raw, 1), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 2 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 1), EDQUOT);
 	job_step(&job);
 
 	assert_ok(raw_free(&raw, large));
-	assert_errno(try_alloc(&raw, 8 * MIB), EDQUOT);
-	assert_ok(try_alloc(&raw, 4 * MIB));
+	assert_errno(raw_try_alloc(&raw, 8 * MIB), EDQUOT);
+	assert_ok(raw_try_alloc(&raw, 4 * MIB));
 	assert_ok(SET_MEMORY(&admin, client, 0));
-	assert_ok(try_alloc(&raw, 64 * MIB));
+	assert_ok(raw_try_alloc(&raw, 64 * MIB));
 }
 
 TEST_ONCE(what_one_client_has_freed_another_can_have_at_once)
@@ -104,9 +104,9 @@ TEST_ONCE(a_stopped_worker_delays_a_refusal_only_once)
 	process_stop(worker);
 	/* More than the test has time for, if each waited for it. */
 	for (int i = 0; i < 500; i++)
-		assert_errno(try_alloc(&raw, 4 * MIB), EDQUOT);
+		assert_errno(raw_try_alloc(&raw, 4 * MIB), EDQUOT);
 	kill(worker, SIGKILL);
-	EVENTUALLY(!try_alloc(&raw, 8 * MIB));
+	EVENTUALLY(!raw_try_alloc(&raw, 8 * MIB));
 }
 
 TEST(streams_modules_clients_and_pinned_memory_have_quotas)
@@ -168,7 +168,7 @@ TEST_ONCE(a_client_lowers_its_own_limits_and_never_raises_them)
 
 	assert_ok(raw_attach(&raw, 0, ""));
 	raw_alloc(&raw, 8 * MIB);
-	assert_errno(try_alloc(&raw, 1), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 1), EDQUOT);
 }
 
 TEST_ONCE(a_named_context_has_one_quota_for_all_its_users)
@@ -179,7 +179,7 @@ TEST_ONCE(a_named_context_has_one_quota_for_all_its_users)
 	join_as(&raw, UID_ALICE, "lab");
 	join_as(&other, UID_BOB, "lab");
 	raw_alloc(&raw, 6 * MIB);
-	assert_errno(try_alloc(&other, 4 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&other, 4 * MIB), EDQUOT);
 	assert_contains(raw_why.abi.message, "context \"lab\"");
 	assert_ok(SET_MEMORY(&admin, TARGET(CONTEXT, .name = "lab"), 10 * MIB));
 	raw_alloc(&other, 4 * MIB);
@@ -197,7 +197,7 @@ TEST_ONCE(a_context_is_charged_to_its_user_and_an_empty_one_gives_way)
 	raw_join(&other, subject, "b");
 	ck_assert_uint_eq(account_of(&admin, ME).overhead, 20 * MIB);
 	ck_assert_uint_eq(raw_mem_info(&raw).free, 4 * MIB);
-	assert_errno(try_alloc(&raw, 6 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 6 * MIB), EDQUOT);
 	assert_contains(raw_why.abi.message, "20 MiB for contexts");
 	raw_open(&third, subject);
 	assert_errno(raw_attach(&third, 0, "c"), EDQUOT);
@@ -207,7 +207,7 @@ TEST_ONCE(a_context_is_charged_to_its_user_and_an_empty_one_gives_way)
 	assert_ok(raw_attach(&third, 0, "c"));
 	raw_close(&third);
 	raw_await_gone(&admin, third.attach.client);
-	assert_errno(try_alloc(&raw, GIB), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, GIB), EDQUOT);
 	ck_assert_uint_eq(raw_status(&admin).contexts, 2);
 	raw_alloc(&raw, 14 * MIB);
 	ck_assert_uint_eq(raw_status(&admin).contexts, 1);
@@ -219,7 +219,7 @@ TEST_ONCE(a_full_gpu_ends_another_users_empty_context)
 	rig_start("[daemon]\ncontext_overhead = 10M\n[sim]\nmemory = 40M\n");
 	join_as(&raw, UID_ALICE, "");
 	join_as(&other, UID_BOB, "");
-	assert_errno(try_alloc(&raw, 30 * MIB), ENOMEM);
+	assert_errno(raw_try_alloc(&raw, 30 * MIB), ENOMEM);
 	raw_close(&other);
 	raw_await_gone(&admin, other.attach.client);
 	raw_alloc(&raw, 30 * MIB);

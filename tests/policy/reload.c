@@ -11,7 +11,7 @@ TEST_ONCE(a_hangup_applies_new_quotas_to_live_clients)
 {
 	rig_start("[user *]\nmemory = 4M\n");
 	raw_connect(&raw, subject);
-	assert_errno(try_alloc(&raw, 8 * MIB), EDQUOT);
+	assert_errno(raw_try_alloc(&raw, 8 * MIB), EDQUOT);
 	rig_write_config("[user *]\nmemory = 8M\npriority = low\n");
 	ck_assert_int_eq(kill(subject->pid, SIGHUP), 0);
 	ck_assert_uint_eq(await_event(&admin, GPUPLEX_EVENT_RELOAD).error, 0);

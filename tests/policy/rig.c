@@ -17,10 +17,7 @@ void rig_start(const char *config)
 
 void rig_write_config(const char *config)
 {
-	char path[128];
-
-	snprintf(path, sizeof(path), "%s/config", subject->dir);
-	file_write(path, config, strlen(config));
+	file_write(daemon_file(subject, "config"), config, strlen(config));
 }
 
 int try_open_as(struct raw *raw, uid_t uid, gid_t gid)
@@ -43,11 +40,6 @@ void join_as(struct raw *raw, uid_t uid, const char *name)
 {
 	open_as(raw, uid, 0);
 	assert_ok(raw_attach(raw, 0, name));
-}
-
-int try_alloc(struct raw *raw, uint64_t size)
-{
-	return IOCTL(raw, MEM_ALLOC, mem_alloc, .size = size);
 }
 
 uint64_t begin_job(struct raw *raw, uint32_t flags)

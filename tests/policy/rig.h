@@ -35,8 +35,6 @@ int try_open_as(struct raw *raw, uid_t uid, gid_t gid);
 void open_as(struct raw *raw, uid_t uid, gid_t gid);
 void join_as(struct raw *raw, uid_t uid, const char *name);
 
-int try_alloc(struct raw *raw, uint64_t size);
-
 /* Begins a job at this process, on a new client. */
 uint64_t begin_job(struct raw *raw, uint32_t flags);
 

@@ -48,8 +48,8 @@ TEST_LOOP(the_newest_entry_that_runs_is_chosen, ARRAY_SIZE(choices))
 		ck_assert_int_eq(entry.arch, choices[_i].chosen);
 		ck_assert_int_eq(entry.packing, choices[_i].zstd ? FATBIN_ZSTD : FATBIN_LZ4);
 	} else {
-		ASSERT_HAS(why.abi.message, " compute_75");
-		ASSERT_HAS(why.abi.message, "give nvcc -gencode arch=compute_");
+		assert_contains(why.abi.message, " compute_75");
+		assert_contains(why.abi.message, "give nvcc -gencode arch=compute_");
 	}
 	free(fatbin.data);
 }
@@ -92,7 +92,7 @@ TEST(machine_code_alone_is_refused_with_the_flag_that_adds_ptx)
 	struct detail why;
 
 	ck_assert_int_eq(image_parse_ptx(cubin.data, cubin.size, 80, &module, &why), -ENOEXEC);
-	ASSERT_HAS(why.abi.message, "-gencode arch=compute_80,code=compute_80");
+	assert_contains(why.abi.message, "-gencode arch=compute_80,code=compute_80");
 	free(cubin.data);
 }
 
@@ -175,7 +175,7 @@ TEST_LOOP(damage_to_a_cubin_is_named, ARRAY_SIZE(damages))
 	start = damages[_i].in_header ? (char *)section : cubin.data + section->sh_offset;
 	memset(start + damages[_i].offset, 0xff, sizeof(uint32_t));
 	ck_assert_int_eq(cubin_check(cubin.data, cubin.size, &info, &why), -ENOEXEC);
-	ASSERT_HAS(why.abi.message, damages[_i].message);
+	assert_contains(why.abi.message, damages[_i].message);
 	free(cubin.data);
 }
 

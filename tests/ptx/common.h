@@ -12,8 +12,6 @@
 /* The text of @body starts on line 6. */
 #define KERNEL(body) HEAD ".entry k() {\n.reg .b32 %r<10>; .reg .pred p;\n" body "\n}"
 
-#define ASSERT_HAS(text, part) ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
-
 struct blob {
 	char *data;
 	size_t size;

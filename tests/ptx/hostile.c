@@ -49,7 +49,7 @@ static void assert_refused(const char *text, size_t size, int error, const char 
 	struct detail why;
 
 	ck_assert_int_eq(ptx_parse(text, size, &module, &why), -error);
-	ASSERT_HAS(why.abi.message, message);
+	assert_contains(why.abi.message, message);
 }
 
 TEST_LOOP(an_error_gives_line_column_and_cause, ARRAY_SIZE(mistakes))
@@ -137,7 +137,7 @@ static bool parse_or_refuse(const char *data, size_t size)
 
 	free(text.data);
 	if (err) {
-		ASSERT_HAS(why.abi.message, ", column ");
+		assert_contains(why.abi.message, ", column ");
 		return false;
 	}
 	first = module_text(module);

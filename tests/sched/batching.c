@@ -217,7 +217,7 @@ TEST(a_new_module_never_runs_an_old_ones_kernels)
 		trial_finish(trial);
 		assert_ok(IOCTL(&trial->raw, MODULE_UNLOAD, destroy, .handle = trial->module));
 		/* A module is unloaded once the GPU has been quiet for a while. */
-		usleep(backend_is("cuda") ? 200000 : 0);
+		sleep_ns(backend_is("cuda") ? 200 * NSEC_PER_MSEC : 0);
 		trial->first += 2;
 		trial->module = load_kernels(&trial->raw, trial->first, trial->kernels);
 	}

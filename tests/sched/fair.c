@@ -296,7 +296,7 @@ TEST_LOOP(a_small_neighbour_does_not_upset_the_shares, 2)
 	assert_share(b, 70);
 }
 
-TEST(new_weights_hold_at_once_and_across_the_clocks_wrap)
+TEST(new_weights_hold_across_the_clocks_wrap)
 {
 	struct client *a = add(0, 10, 1, MS), *b = add(0, 90, 1, MS);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Who sees what when a kernel faults or a worker dies. */
+/* Who sees what when a kernel faults or a worker stops or dies. */
 #include <poll.h>
 #include <signal.h>
 
@@ -218,4 +218,18 @@ TEST(a_dead_worker_wakes_every_waiter_and_is_replaced)
 	assert_replaced(worker);
 	raw_close(&culprit);
 	raw_await_gone(&apart, culprit.attach.client);
+}
+
+TEST(a_stopped_worker_holds_up_no_trace_and_no_listing)
+{
+	struct raw raw;
+	pid_t worker;
+
+	raw_connect(&raw, daemon_own_sim(NULL));
+	worker = raw_worker(&raw);
+	process_stop(worker);
+	assert_ok(IOCTL(&raw, TRACE, trace, .context = raw.attach.context));
+	ck_assert_uint_eq(raw_find_context(&raw, raw.attach.context).clients, 1);
+	ck_assert_uint_eq(raw_find_client(&raw, raw.attach.client).state, GPUPLEX_CLIENT_ATTACHED);
+	kill(worker, SIGCONT);
 }

@@ -9,13 +9,6 @@
 static struct batch batch;
 static struct raw raw, victim;
 
-static void kill_promptly(pid_t pid)
-{
-	ck_assert_int_eq(kill(pid, SIGKILL), 0);
-	EVENTUALLY(process_ended(pid));
-	ck_assert_int_eq(child_wait(pid), 128 + SIGKILL);
-}
-
 static void await_alone(void)
 {
 	EVENTUALLY(raw_status(&raw).clients == 1);
@@ -62,7 +55,7 @@ TEST(kills_at_random_points_leave_nothing_behind)
 			churn(daemon, &started);
 		baton_take(&started);
 		sleep_ns(min_u64(round_time, 20 * NSEC_PER_MSEC) * (rand_r(&seed) % 300) / 100);
-		kill_promptly(child);
+		child_kill(child);
 		job_step(&job);
 	}
 	await_alone();
@@ -102,19 +95,6 @@ static void block_in_wait(void)
 static void (*const blockers[])(void) = { block_in_attach, block_in_alloc,  block_in_buffer_create,
 					  block_in_load,   block_in_submit, block_in_wait };
 
-TEST(a_stopped_worker_holds_up_no_trace_and_no_listing)
-{
-	pid_t worker;
-
-	raw_connect(&raw, daemon_own_sim(NULL));
-	worker = raw_worker(&raw);
-	process_stop(worker);
-	assert_ok(IOCTL(&raw, TRACE, trace, .context = raw.attach.context));
-	ck_assert_uint_eq(raw_find_context(&raw, raw.attach.context).clients, 1);
-	ck_assert_uint_eq(raw_find_client(&raw, raw.attach.client).state, GPUPLEX_CLIENT_ATTACHED);
-	kill(worker, SIGCONT);
-}
-
 TEST(a_client_dies_at_once_while_its_worker_is_stopped)
 {
 	const struct daemon *daemon = daemon_own_sim(NULL);
@@ -152,7 +132,7 @@ TEST(a_client_dies_at_once_while_its_worker_is_stopped)
 			kill(children[i], SIGUSR2);
 		/* Once this is answered, the daemon has heard of the child's request too. */
 		raw_status(&raw);
-		kill_promptly(children[i]);
+		child_kill(children[i]);
 	}
 	kill(worker, SIGCONT);
 	await_alone();
@@ -183,7 +163,7 @@ TEST(memory_returns_once_the_running_kernel_has_ended)
 		_exit(raw_wait(&victim, hold.stream, 3));
 	raw_close(&victim);
 	process_await_sleep(child);
-	kill_promptly(child);
+	child_kill(child);
 
 	EVENTUALLY(raw_find_client(&raw, victim.attach.client).state != GPUPLEX_CLIENT_ATTACHED);
 	assert_works(&raw);

@@ -97,7 +97,7 @@ TEST(a_live_daemon_is_not_displaced)
 	memcpy(second.path, first->path, sizeof(second.path));
 	if (node_is("socket"))
 		memcpy(second.socket, first->socket, sizeof(second.socket));
-	assert_refuses_to_start(&second, "daemon");
+	assert_refuses_to_start(&second, "another daemon");
 	/* A node that it did open is gone again. */
 	ck_assert_int_eq(!access(second.socket, F_OK), node_is("socket"));
 	job_step(&job);

@@ -53,11 +53,12 @@ TEST(a_long_queue_behind_a_long_kernel_holds_up_nobody_else)
 	hand_ring_submit(&ring, &batch);
 	for (unsigned int i = 0; i < test_rounds(8); i++) {
 		uint64_t fence;
+		int err;
 
 		while (batch.count < 500)
 			batch_launch(&batch, empty, 1, 1, NULL, 0);
-		if (raw_submit(&hog, hold.stream, &batch, GPUPLEX_SUBMIT_NONBLOCK, &fence))
-			ck_assert_uint_gt(i, 0);
+		err = raw_submit(&hog, hold.stream, &batch, GPUPLEX_SUBMIT_NONBLOCK, &fence);
+		assert_errno(err, err && i ? EAGAIN : 0);
 		job_add(&backlog, &batch, 50);
 		hand_ring_submit(&ring, &batch);
 	}
@@ -89,6 +90,8 @@ TEST(a_first_load_that_waits_for_a_long_kernel_blocks_no_other_request)
 	raw_basic(&guest, "mix");
 	assert_ok(raw_free(&guest, raw_alloc(&guest, MIB)));
 	assert_errno(raw_query(&hog, hold.stream, 1), ETIME);
+	/* Whether a real driver waits is up to it. */
+	ck_assert(!call.done || !backend_is("sim"));
 	hold_release(&hold);
 	assert_ok(call_finish(&call));
 	ck_assert_uint_eq(run_count(&raw, load.handle, 0), 101);

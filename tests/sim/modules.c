@@ -79,7 +79,7 @@ TEST_LOOP(a_bad_instruction_fails_only_its_own_kernel, ARRAY_SIZE(bad_insns))
 		 bad_insns[_i].insn);
 	snprintf(pattern, sizeof(pattern), "kernel bad: line 5: %s", bad_insns[_i].pattern);
 	module = sim_test_load(client, ptx);
-	ck_assert_ptr_nonnull(strstr(client->log, "f: line 5: "));
+	assert_contains(client->log, "f: line 5: ");
 	expect_failure(client,
 		       sim_test_run(client, module, &(struct sim_launch){ .kernel = "bad" }, NULL),
 		       ENOEXEC, 218, pattern);
@@ -132,7 +132,7 @@ TEST(each_load_has_its_own_variables_until_it_is_detached)
 		       EFAULT, 700, "*illegal atomic access*");
 }
 
-/* Neither the decoder's stack nor its time may grow with the depth of loops. */
+/* A decoder that recursed for each loop would overflow its stack. */
 TEST(loops_nest_to_any_depth)
 {
 	enum {
@@ -219,5 +219,5 @@ TEST(gpus_are_as_configured)
 
 	config.sim.arch = 85;
 	ck_assert_int_eq(sim_backend.probe(&config, gpus, &why), -EINVAL);
-	ck_assert_ptr_nonnull(strstr(why.abi.message, "no arch 85"));
+	assert_contains(why.abi.message, "no arch 85");
 }

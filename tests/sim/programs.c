@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Compiled CUDA: see programs.cu. Each test runs in every mode. */
+/* Compiled CUDA: see programs.cu. */
 #include <string.h>
 
 #include "sim/snippet.h"
@@ -82,7 +82,7 @@ TEST(an_assertion_is_reported_and_printed)
 	int err = run(SNIPPET_PLAIN, "doubt", 8, 0);
 
 	expect_failure(client, err, EIO, 710, "*thread (3,0,0): programs.cu:*threadIdx.x != 3*");
-	ck_assert_ptr_nonnull(strstr(sim_test_output(client), "threadIdx.x != 3"));
+	assert_contains(sim_test_output(client), "threadIdx.x != 3");
 }
 
 TEST_LOOP(children_keep_the_order_of_streams_and_tails, SNIPPET_MODES)

@@ -6,6 +6,7 @@
 
 #include "sim/snippet.h"
 #include "support/kernels.h"
+#include "support/process.h"
 
 static int store(struct sim_client *client, const void *address, uint32_t value)
 {
@@ -26,8 +27,7 @@ static volatile uint32_t *start_endless(struct sim_client *client)
 
 	expect_success(client, sim_test_launch(client, snippet_load(&snippet), &launch,
 					       SIM_ARGS(0, (uintptr_t)word)));
-	while (!*word)
-		usleep(100);
+	EVENTUALLY(*word);
 	return word;
 }
 
@@ -89,8 +89,7 @@ TEST_LOOP(what_a_kernel_copies_can_be_cancelled, ARRAY_SIZE(slow_bodies))
 	expect_success(client,
 		       sim_test_launch(client, module, &launch,
 				       SIM_ARGS((uintptr_t)word + 8 * MIB, (uintptr_t)word)));
-	while (!*word)
-		usleep(100);
+	EVENTUALLY(*word);
 	sim_backend.queue_cancel(client->queue);
 	expect_success(client, sim_test_wait(client));
 }
@@ -203,5 +202,5 @@ TEST(output_that_nobody_reads_is_bounded)
 	size = sim_backend.read_output(snippet.client->space, text, sizeof(text) - 1);
 	ck_assert_uint_gt(size, 8 * MIB - 4000);
 	ck_assert_uint_lt(size, 8 * MIB + 100);
-	ck_assert_ptr_nonnull(strstr(text + size - 100, "text was dropped"));
+	assert_contains(text + size - 100, "text was dropped");
 }

@@ -25,6 +25,8 @@
 #include "uapi/gpuplex.h"
 
 #define LOG_TAIL 4000
+/* Check limits the size of a message. */
+#define LOG_TAIL_IN_MESSAGE 1500
 
 enum order {
 	ORDER_START,
@@ -103,18 +105,19 @@ char *daemon_log(const struct daemon *daemon)
 	return file_read("%s/log", daemon->dir);
 }
 
-static const char *tail_of(const char *text)
+static const char *tail_of(const char *text, size_t most)
 {
 	size_t length = strlen(text);
 
-	return text + (length > LOG_TAIL ? length - LOG_TAIL : 0);
+	return text + (length > most ? length - most : 0);
 }
 
 static void fail_with_log(const struct daemon *daemon, const char *what)
 {
 	const char *log = daemon_log(daemon);
 
-	ck_abort_msg("the daemon %s; its log:\n%.1500s", what, log ? tail_of(log) : "");
+	ck_abort_msg("the daemon %s; its log:\n%s", what,
+		     log ? tail_of(log, LOG_TAIL_IN_MESSAGE) : "");
 }
 
 static _Noreturn void exec_daemon(const struct daemon *daemon)
@@ -215,7 +218,7 @@ static bool sweep_folder(const char *dir, bool show_log)
 	if (!clean)
 		printf("a sanitizer's report in %s/log:\n%s", dir, log);
 	else if (show_log && log && *log)
-		printf("%s/log:\n%s", dir, tail_of(log));
+		printf("%s/log:\n%s", dir, tail_of(log, LOG_TAIL));
 	free(log);
 	snprintf(device, sizeof(device), "%s/device", dir);
 	if (is_mounted(device))
@@ -413,13 +416,23 @@ static void stop_own(void)
 		daemon_stop(&own);
 }
 
-const struct daemon *daemon_own(const struct daemon_options *options)
+const struct daemon *daemon_adopt(const struct daemon *prepared)
 {
 	ck_assert(!owner);
-	daemon_start(&own, options);
+	own = *prepared;
+	daemon_spawn(&own);
+	daemon_await(&own);
 	owner = getpid();
 	atexit(stop_own);
 	return &own;
+}
+
+const struct daemon *daemon_own(const struct daemon_options *options)
+{
+	struct daemon daemon;
+
+	daemon_prepare(&daemon, options);
+	return daemon_adopt(&daemon);
 }
 
 const struct daemon *daemon_own_sim(const char *config)

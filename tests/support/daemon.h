@@ -84,6 +84,9 @@ void daemon_prepare(struct daemon *daemon, const struct daemon_options *options)
 void daemon_spawn(struct daemon *daemon);
 void daemon_await(const struct daemon *daemon);
 
+/* daemon_own() for one that is prepared, and whose folder the test has added to. */
+const struct daemon *daemon_adopt(const struct daemon *prepared);
+
 /* Sends @signal unless it is 0, and returns what child_wait() does. */
 int daemon_reap(struct daemon *daemon, int signal);
 

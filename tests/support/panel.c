@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Well over what the janitor waits. */
+/* Well over what a worker's janitor waits. */
 #define SETTLE_TIME (300 * NSEC_PER_MSEC)
 
 struct panel *panel_prepare(struct daemon *daemon, const char *config)

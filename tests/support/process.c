@@ -57,6 +57,7 @@ int child_wait(pid_t pid)
 void child_kill(pid_t pid)
 {
 	ck_assert_int_eq(kill(pid, SIGKILL), 0);
+	EVENTUALLY(process_ended(pid));
 	ck_assert_int_eq(child_wait(pid), 128 + SIGKILL);
 }
 

@@ -190,6 +190,11 @@ int sealed_memfd(const void *data, uint64_t size)
 	return fd;
 }
 
+int raw_try_alloc(struct raw *raw, uint64_t size)
+{
+	return IOCTL(raw, MEM_ALLOC, mem_alloc, .size = size);
+}
+
 uint64_t raw_alloc(struct raw *raw, uint64_t size)
 {
 	struct gpuplex_ioc_mem_alloc alloc = { .size = size };

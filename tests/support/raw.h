@@ -88,6 +88,7 @@ int raw_poll(struct raw *raw, int timeout_ms);
 /* A memfd of @size bytes as the device wants it, holding @data unless that is NULL. */
 int sealed_memfd(const void *data, uint64_t size);
 
+int raw_try_alloc(struct raw *raw, uint64_t size);
 uint64_t raw_alloc(struct raw *raw, uint64_t size);
 int raw_free(struct raw *raw, uint64_t address);
 struct buffer raw_buffer(struct raw *raw, size_t size);

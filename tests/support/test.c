@@ -55,24 +55,36 @@ void test_skip(const char *fmt, ...)
 	exit(EXIT_SUCCESS);
 }
 
+bool test_is_slow(void)
+{
+	return getenv("GPUPLEX_TEST_SLOW");
+}
+
 unsigned int test_rounds(unsigned int count)
 {
-	return getenv("GPUPLEX_TEST_SLOW") ? (count + 7) / 8 : count;
+	return test_is_slow() ? (count + 7) / 8 : count;
 }
 
 static void on_signal(int signal)
 {
 }
 
+void test_catch(int signal, int flags)
+{
+	const struct sigaction action = { .sa_handler = on_signal, .sa_flags = flags };
+
+	if (sigaction(signal, &action, NULL))
+		abort();
+}
+
 timer_t test_interrupt(int signal, uint64_t period)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal };
 	struct itimerspec times = { ns_to_timespec(period), ns_to_timespec(period) };
-	struct sigaction action = { .sa_handler = on_signal };
 	timer_t timer;
 
-	if (sigaction(signal, &action, NULL) || timer_create(CLOCK_MONOTONIC, &event, &timer) ||
-	    timer_settime(timer, 0, &times, NULL))
+	test_catch(signal, 0);
+	if (timer_create(CLOCK_MONOTONIC, &event, &timer) || timer_settime(timer, 0, &times, NULL))
 		abort();
 	return timer;
 }

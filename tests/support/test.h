@@ -41,8 +41,14 @@ int test_skipped(void);
 /* Ends the running test, which then counts as skipped, and prints why. */
 _Noreturn void test_skip(const char *fmt, ...) PRINTF_LIKE(1, 2);
 
-/* @count, or an eighth of it where GPUPLEX_TEST_SLOW says that the machine is emulated. */
+/* Whether GPUPLEX_TEST_SLOW says that the machine is emulated. */
+bool test_is_slow(void);
+
+/* @count, or an eighth of it on such a machine. */
 unsigned int test_rounds(unsigned int count);
+
+/* Gives @signal a handler that does nothing, with sigaction()'s @flags. */
+void test_catch(int signal, int flags);
 
 /*
  * Has @signal interrupt this process every @period ns, to no other effect. With

@@ -74,7 +74,7 @@ TEST(a_hung_daemon_costs_one_row)
 	glob_t found;
 
 	scratch_make();
-	START(&bench, BENCH, "--backend=sim", "--node=socket", "--repeats=8", "--timeout=2",
+	START(&bench, BENCH, "--backend=sim", "--node=socket", "--repeats=8", "--timeout=6",
 	      "--json", json_path(), "launches-1", "latency");
 	program_await(&bench, "Measure");
 

@@ -129,13 +129,15 @@ const struct daemon *use_daemon(const struct daemon *daemon)
 
 const char *need_program(const char *name)
 {
-	static const char *const folders[] = { "/usr/local/bin", "/usr/bin", "/bin" };
 	static char path[PATH_MAX];
 
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-		snprintf(path, sizeof(path), "%s/%s", folders[i], name);
-		if (!access(path, X_OK))
+	for (const char *at = getenv("PATH") ?: "/usr/bin:/bin"; *at; at += *at == ':') {
+		int length = strcspn(at, ":");
+
+		snprintf(path, sizeof(path), "%.*s/%s", length, at, name);
+		if (length && !access(path, X_OK))
 			return path;
+		at += length;
 	}
 	test_skip("%s is not installed", name);
 }

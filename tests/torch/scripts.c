@@ -184,25 +184,28 @@ TEST(passing_the_quota_is_pytorchs_own_error_and_the_program_goes_on)
 	ck_assert_msg(!strstr(ours.err, "gpuplex:"), "%.2000s", ours.err);
 }
 
+static void assert_said_once(const char *line)
+{
+	const char *first = strstr(ours.err, line);
+
+	ck_assert_msg(first && !strstr(first + 1, line), "%.2000s", ours.err);
+}
+
 TEST(a_library_that_is_not_covered_says_so_once)
 {
 	static const char *const lines[] = { "gpuplex: cuFFT is not", "gpuplex: cuSOLVER is not",
 					     "gpuplex: cuSPARSE is not" };
 
 	run_limits("", "libraries");
-	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
-		const char *first = strstr(ours.err, lines[i]);
-
-		ck_assert_msg(first && !strstr(first + 1, lines[i]), "%.2000s", ours.err);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
+		assert_said_once(lines[i]);
 }
 
 TEST(expandable_segments_are_refused_in_one_line)
 {
 	setenv("PYTORCH_ALLOC_CONF", "expandable_segments:True", 1);
 	run_limits("", "expandable");
-	ck_assert_msg(strstr(ours.err, "gpuplex: cuMemAddressReserve is not supported"), "%.2000s",
-		      ours.err);
+	assert_said_once("gpuplex: cuMemAddressReserve is not supported");
 }
 
 TEST(more_processes_than_mps_takes_all_get_right_results)

@@ -154,9 +154,9 @@ TEST(long_comments_are_read_and_long_values_and_utf16_refused)
 	ck_assert_uint_eq(config.sim.gpus, 2);
 	snprintf(text, sizeof(text), "[sim]\ngpus = %0500d\n", 2);
 	ck_assert_int_eq(load(text), -EINVAL);
-	ck_assert_ptr_nonnull(strstr(why.abi.message, ":2: a line has at most"));
+	assert_contains(why.abi.message, ":2: a line has at most");
 	ck_assert_int_eq(load_bytes(utf16, sizeof(utf16)), -EINVAL);
-	ck_assert_ptr_nonnull(strstr(why.abi.message, "not UTF-8"));
+	assert_contains(why.abi.message, "not UTF-8");
 }
 
 TEST(sizes_take_every_usual_unit)

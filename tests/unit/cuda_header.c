@@ -2,8 +2,8 @@
 /* Compares the driver's errors and functions with the toolkit's; tests/compat has the types. */
 #include "support/test.h"
 
-#if __has_include("/usr/local/cuda/include/cuda.h")
-#include "/usr/local/cuda/include/cuda.h"
+#if __has_include(<cuda.h>)
+#include <cuda.h>
 #endif
 #include "nvidia/driver.h"
 

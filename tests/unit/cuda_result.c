@@ -23,5 +23,5 @@ TEST(a_driver_error_keeps_its_name_and_number)
 
 	ck_assert_int_eq(cuda_check(&why, 700, "a kernel"), -EFAULT);
 	ck_assert_int_eq(why.abi.curesult, 700);
-	ck_assert_ptr_nonnull(strstr(why.abi.message, "CUDA_ERROR_ILLEGAL_ADDRESS"));
+	assert_contains(why.abi.message, "CUDA_ERROR_ILLEGAL_ADDRESS");
 }

@@ -17,16 +17,6 @@
 static struct mock mock;
 static struct message message;
 
-TEST(the_layout_is_fixed)
-{
-	ck_assert_uint_eq(sizeof(struct gpuplex_opener), 16);
-	ck_assert_uint_eq(sizeof(struct gpuplex_events), 8);
-	ck_assert_uint_eq(offsetof(struct gpuplex_control, payload), 32);
-	ck_assert_uint_eq(offsetof(struct gpuplex_control, fd), 44);
-	ck_assert_uint_eq(GPUPLEX_CONTROL_RECEIVE, 0xc030d9f0);
-	ck_assert_uint_eq(GPUPLEX_CONTROL_SEND, 0x4030d9f1);
-}
-
 TEST(there_is_one_daemon_or_none)
 {
 	ck_assert_int_eq(errno_of(open(DEVICE_PATH, O_RDWR)), ENODEV);

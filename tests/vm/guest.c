@@ -32,18 +32,13 @@ int module_unload(void)
 	return errno_of(syscall(SYS_delete_module, "gpuplex", O_NONBLOCK));
 }
 
-static void ignore_signal(int signal)
-{
-}
-
 /* Returns 0 in the child. Any file that it kept might be the control device. */
 static pid_t caller_fork(int keep)
 {
-	const struct sigaction action = { .sa_handler = ignore_signal };
 	pid_t pid = child_fork();
 
 	if (!pid) {
-		sigaction(SIGUSR1, &action, NULL);
+		test_catch(SIGUSR1, 0);
 		dup2(keep, STDIN_FILENO);
 		close_range(STDERR_FILENO + 1, ~0U, 0);
 	}

@@ -78,18 +78,13 @@ static pid_t start_caller(unsigned int number)
 	return pid;
 }
 
-static void on_signal(int signal)
-{
-}
-
 /* A child that sees a wrong answer exits, which child_kill() then reports. */
 TEST(every_caller_gets_its_own_answer_or_a_clean_error)
 {
-	const struct sigaction action = { .sa_handler = on_signal };
 	pid_t daemon = start_daemon(), callers[CALLERS];
 
 	answers = shared_alloc(sizeof(*answers));
-	ck_assert_int_eq(sigaction(SIGUSR1, &action, NULL), 0);
+	test_catch(SIGUSR1, 0);
 	for (unsigned int i = 0; i < CALLERS; i++)
 		callers[i] = start_caller(i);
 

@@ -108,16 +108,11 @@ TEST(a_caller_that_awaits_that_decision_can_be_killed)
 	mock_expect_nothing(&mock);
 }
 
-static void on_signal(int signal)
-{
-}
-
 TEST(a_handler_with_sa_restart_repeats_the_request)
 {
-	const struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 	pid_t pid;
 
-	ck_assert_int_eq(sigaction(SIGUSR2, &action, NULL), 0);
+	test_catch(SIGUSR2, SA_RESTART);
 	mock_start(&mock);
 	wait_arg.fence = 7;
 	pid = caller_start(mock.fd, GPUPLEX_IOC_STREAM_WAIT, &wait_arg);
