@@ -393,6 +393,7 @@ TEST_BOTH(the_threads_own_stream_orders_its_twins)
 	OK(cudaStreamEndCapture, CU_STREAM_PER_THREAD, &graph);
 	OK(cudaGraphGetNodes, graph, NULL, &nodes);
 	ck_assert_uint_eq(nodes, 2);
+	OK(cudaGraphDestroy, graph);
 }
 
 TEST(what_is_not_offered_says_so)
