@@ -15,26 +15,18 @@ EMBED(control, "tests/judge/recordings/control.zst");
 EMBED(matrix, "tests/judge/recordings/matrix.zst");
 EMBED(programs, "tests/judge/recordings/programs.zst");
 
-#define PACKED(name)                   \
-	{                              \
-		name, EMBED_SIZE(name) \
-	}
-
-const char *const family_names[FAMILIES] = {
-	"integer", "comparison", "float",   "conversion", "video",
-	"memory",  "warp",	 "control", "matrix",	  "programs",
+const struct family families[FAMILIES] = {
+	{ "integer", integer, integer_end }, { "comparison", comparison, comparison_end },
+	{ "float", floats, floats_end },     { "conversion", conversion, conversion_end },
+	{ "video", video, video_end },	     { "memory", memory, memory_end },
+	{ "warp", warp, warp_end },	     { "control", control, control_end },
+	{ "matrix", matrix, matrix_end },    { "programs", programs, programs_end },
 };
 
-struct image recorded_family(const char *name)
+const struct family *family_named(const char *name)
 {
-	const struct image all[FAMILIES] = {
-		PACKED(integer), PACKED(comparison), PACKED(floats), PACKED(conversion),
-		PACKED(video),	 PACKED(memory),     PACKED(warp),   PACKED(control),
-		PACKED(matrix),	 PACKED(programs),
-	};
-
 	for (size_t i = 0; i < FAMILIES; i++)
-		if (!strcmp(name, family_names[i]))
-			return all[i];
+		if (!strcmp(name, families[i].name))
+			return &families[i];
 	ck_abort_msg("there is no recording of %s", name);
 }

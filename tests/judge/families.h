@@ -3,13 +3,22 @@
 #ifndef TESTS_JUDGE_FAMILIES_H
 #define TESTS_JUDGE_FAMILIES_H
 
-#include "support/kernels.h"
-
 #define FAMILIES 10
 
-extern const char *const family_names[FAMILIES];
+/**
+ * struct family - a recording of one kind of instruction
+ * @name: of its file, without ".zst"
+ * @packed: its bytes
+ * @end: of those
+ */
+struct family {
+	const char *name;
+	const char *packed;
+	const char *end;
+};
 
-/** recorded_family() - the recording with one of those names, packed */
-struct image recorded_family(const char *name);
+extern const struct family families[FAMILIES];
+
+const struct family *family_named(const char *name);
 
 #endif

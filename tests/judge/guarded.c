@@ -66,12 +66,12 @@ TEST_LOOP(recorded_kernels_give_the_same_answers_guarded, ALL ? FAMILIES *SAMPLE
 {
 	unsigned int part = _i / FAMILIES;
 	unsigned int modules = 0, cases = 0, wrong = 0;
-	struct image packed = recorded_family(family_names[FAMILIES - 1 - _i % FAMILIES]);
+	const struct family *family = &families[FAMILIES - 1 - _i % FAMILIES];
 	struct record record = { 0 };
 	struct recording recording;
 	struct player p = { 0 };
 
-	recording_open(&recording, packed.data, packed.size);
+	recording_open(&recording, family->packed, family->end - family->packed);
 	ck_assert(recording_next(&recording, &record) && json_object_get(record.head, "input"));
 	p.input = record;
 	player_start(&p);

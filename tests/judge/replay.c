@@ -86,7 +86,7 @@ static void replay(const struct sim_config *config, const void *packed, size_t s
 /* GPUPLEX_RECORDINGS may name a folder of recordings to play instead of the built-in ones. */
 static void replay_family(const struct sim_config *config, const char *name)
 {
-	struct image packed = recorded_family(name);
+	const struct family *family = family_named(name);
 	const char *folder = getenv("GPUPLEX_RECORDINGS");
 	char path[PATH_MAX];
 	struct stat status;
@@ -94,7 +94,7 @@ static void replay_family(const struct sim_config *config, const char *name)
 	int fd;
 
 	if (!folder) {
-		replay(config, packed.data, packed.size);
+		replay(config, family->packed, family->end - family->packed);
 		return;
 	}
 	snprintf(path, sizeof(path), "%s/%s.zst", folder, name);
