@@ -108,10 +108,6 @@ struct queuer {
 	_Atomic bool *served;
 };
 
-static void ignore(int number)
-{
-}
-
 static struct queuer queuer_start(uint64_t size)
 {
 	struct gpuplex_ioc_reserve reserve = { .size = size, .deadline = GPUPLEX_NO_DEADLINE };
@@ -126,7 +122,7 @@ static struct queuer queuer_start(uint64_t size)
 		baton_take(&queued);
 		return queuer;
 	}
-	sigaction(SIGUSR2, &(struct sigaction){ .sa_handler = ignore }, NULL);
+	test_catch(SIGUSR2, 0);
 	begin_job(&top, 0);
 	call_start(&call, &top, GPUPLEX_IOC_RESERVE, &reserve);
 	/* From here on, only the thread that waits takes it. */

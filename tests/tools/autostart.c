@@ -9,8 +9,6 @@
 
 #include "program.h"
 
-#define EXEC GPUCTL, "exec"
-#define SHELL "--", "/bin/sh", "-c"
 #define STARTED "started your own gpuplexd"
 
 static struct program exec;

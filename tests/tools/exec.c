@@ -10,9 +10,6 @@
 
 #include "program.h"
 
-#define EXEC GPUCTL, "exec"
-#define SHELL "--", "/bin/sh", "-c"
-
 static struct program exec;
 
 TEST(exec_passes_on_arguments_output_and_status)

@@ -8,6 +8,8 @@
 #include "support/daemon.h"
 
 #define GPUCTL "bin/gpuctl"
+#define EXEC GPUCTL, "exec"
+#define SHELL "--", "/bin/sh", "-c"
 
 /**
  * struct program - one run
